@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.22)
+project(convpool VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "CPU convolution and pooling kernels for inference engines")
+
+option(CONVPOOL_PTHREADPOOL "Build convpool::pthreadpool, a ready executor" OFF)
+option(CONVPOOL_TESTS "Build the tests (needs Criterion and pthreadpool)" OFF)
+option(CONVPOOL_BENCHMARKS "Build the benchmarks (needs Google Benchmark and C++)" OFF)
+option(CONVPOOL_EXAMPLES "Build the examples" OFF)
+option(CONVPOOL_WERROR "Treat warnings as errors" OFF)
+
+include(cmake/library.cmake)
+
+if(CONVPOOL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(CONVPOOL_BENCHMARKS)
+  add_subdirectory(bench)
+endif()
+if(CONVPOOL_EXAMPLES)
+  add_subdirectory(examples)
+endif()

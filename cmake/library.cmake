@@ -1,0 +1,64 @@
+# The library: one set of objects, linked as convpool::convpool (shared) and convpool::static.
+
+# The language level and warnings of every C target in the project.
+function(convpool_strict target)
+  set_target_properties(${target} PROPERTIES C_STANDARD 11 C_STANDARD_REQUIRED ON C_EXTENSIONS OFF)
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wstrict-prototypes;-Wmissing-prototypes;-Wvla;-Wundef;-Wformat=2>"
+    $<$<BOOL:${CONVPOOL_WERROR}>:-Werror>)
+endfunction()
+
+set(CONVPOOL_ISAS simde)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  list(APPEND CONVPOOL_ISAS avx2 avx512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  list(APPEND CONVPOOL_ISAS neon)
+endif()
+set(CONVPOOL_FLAGS_avx2 -mavx2 -mfma -mf16c)
+set(CONVPOOL_FLAGS_avx512 ${CONVPOOL_FLAGS_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+
+find_path(SIMDE_INCLUDE_DIR simde/x86/sse2.h REQUIRED)
+
+function(convpool_objects target)
+  add_library(${target} OBJECT ${ARGN})
+  convpool_strict(${target})
+  target_include_directories(${target} PRIVATE include src)
+  # Contraction would let the compiler change which operations round.
+  target_compile_options(${target} PRIVATE -ffp-contract=off)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  set(CONVPOOL_OBJECTS ${CONVPOOL_OBJECTS} $<TARGET_OBJECTS:${target}> PARENT_SCOPE)
+endfunction()
+
+file(GLOB neutral_sources CONFIGURE_DEPENDS src/*/*.c src/conv/*/*.c arch/*.c)
+list(FILTER neutral_sources EXCLUDE REGEX "/src/pthreadpool/[^/]*$")
+convpool_objects(convpool_neutral ${neutral_sources})
+
+# Each kernel body is compiled once per ISA, against that ISA's vec.h.
+file(GLOB kernel_sources CONFIGURE_DEPENDS arch/kernels/*.c)
+foreach(isa IN LISTS CONVPOOL_ISAS)
+  convpool_objects(convpool_${isa} ${kernel_sources})
+  target_include_directories(convpool_${isa} PRIVATE arch/${isa} arch)
+  target_compile_options(convpool_${isa} PRIVATE ${CONVPOOL_FLAGS_${isa}})
+endforeach()
+target_include_directories(convpool_simde SYSTEM PRIVATE ${SIMDE_INCLUDE_DIR})
+
+add_library(convpool SHARED ${CONVPOOL_OBJECTS})
+add_library(convpool_static STATIC ${CONVPOOL_OBJECTS})
+add_library(convpool::convpool ALIAS convpool)
+add_library(convpool::static ALIAS convpool_static)
+set_target_properties(convpool PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(convpool_static PROPERTIES OUTPUT_NAME convpool EXPORT_NAME static)
+foreach(target convpool convpool_static)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${target} PRIVATE m)
+endforeach()
+
+if(CONVPOOL_PTHREADPOOL OR CONVPOOL_TESTS OR CONVPOOL_BENCHMARKS)
+  find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
+  add_library(convpool_pthreadpool STATIC src/pthreadpool/executor.c)
+  add_library(convpool::pthreadpool ALIAS convpool_pthreadpool)
+  convpool_strict(convpool_pthreadpool)
+  set_target_properties(convpool_pthreadpool PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_NAME pthreadpool)
+  target_include_directories(convpool_pthreadpool PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(convpool_pthreadpool PUBLIC ${PTHREADPOOL_LIBRARY})
+endif()

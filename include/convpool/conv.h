@@ -1,0 +1,147 @@
+/* Convolution in one to three dimensions: describe, plan, pack, run. */
+#ifndef CONVPOOL_CONV_H
+#define CONVPOOL_CONV_H
+
+#include <convpool/isa.h>
+#include <convpool/window.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** The order of the weights. A transposed convolution exchanges `in` and `out` in both. */
+typedef enum cvp_weight_order {
+    /** [out, in / groups, kernel...], as in PyTorch, ONNX and MindSpore. */
+    CVP_WEIGHTS_OI = 0,
+    /** [kernel..., in / groups, out], as in TensorFlow. */
+    CVP_WEIGHTS_IO
+} cvp_weight_order;
+
+/** All of them pass NaN through. */
+typedef enum cvp_activation_kind {
+    CVP_IDENTITY = 0,
+    CVP_RELU,
+    /** To [min, max]. */
+    CVP_CLAMP,
+    /** Negative values times `slope`. */
+    CVP_LEAKY_RELU,
+    CVP_SIGMOID,
+    CVP_SILU,
+    CVP_HARD_SWISH,
+    /** The exact form, x * (1 + erf(x / sqrt 2)) / 2. */
+    CVP_GELU
+} cvp_activation_kind;
+
+typedef struct cvp_activation {
+    cvp_activation_kind kind;
+    float min, max, slope;
+} cvp_activation;
+
+/** dst = activation(cross-correlation of src with the weights + bias + residual). */
+typedef struct cvp_conv_desc {
+    int rank;
+    int64_t batch, in_channels, out_channels, groups;
+    /** The source's spatial size. */
+    int64_t size[CVP_MAX_RANK];
+    cvp_window window;
+
+    /**
+     * Output size (size - 1) * stride + dilation * (kernel - 1) + 1 - pads + output_pad. With
+     * "same" padding it is size * stride.
+     */
+    bool transposed;
+    int64_t output_pad[CVP_MAX_RANK];
+
+    /** Of source, destination, residual, weights and bias. */
+    cvp_type type;
+    cvp_storage src, dst;
+    cvp_weight_order weight_order;
+
+    /** Whether each run adds a tensor that is shaped and stored like the destination. */
+    bool residual;
+    cvp_activation activation;
+
+    cvp_isa isa;
+    /** NULL lets the cost model choose. One that does not apply gives CVP_UNSUPPORTED. */
+    const char *algorithm;
+    /** With "winograd": outputs per tile on each axis. 0 is chosen for you; 1 is direct. */
+    int tile[CVP_MAX_RANK];
+} cvp_conv_desc;
+
+/** An immutable plan. Any number of threads may run it at once, each with its own workspace. */
+typedef struct cvp_conv cvp_conv;
+
+/** The buffers of one run. They need only the alignment of an element; 64 bytes is fastest. */
+typedef struct cvp_conv_args {
+    const void *src;
+    /** Overlaps no other buffer, except that `src` may be another slice of the same parent. */
+    void *dst;
+    /** Given if and only if the descriptor says so. It may be `dst` itself. */
+    const void *residual;
+    const void *packed;
+    /** Its content never matters. May be NULL if the plan needs none. */
+    void *workspace;
+    /** Optional: each that is not 0 is checked against what the plan needs. */
+    size_t src_bytes, dst_bytes, packed_bytes, workspace_bytes;
+} cvp_conv_args;
+
+/** Batch, groups, kernel, stride and dilation 1; float32, channels first. Set the rest. */
+CVP_API cvp_conv_desc cvp_conv_defaults(int rank);
+
+/** Checks `desc` and gives the destination's shape, without planning. */
+CVP_API cvp_status cvp_conv_infer_shape(const cvp_conv_desc *desc, cvp_shape *shape,
+                                        cvp_error *error);
+
+/** Plans by a cost model, with no timing runs. Keeps no pointer into `desc`. */
+CVP_API cvp_status cvp_conv_create(const cvp_conv_desc *desc, cvp_conv **conv, cvp_error *error);
+
+/**
+ * Plans `conv` again for another batch and spatial size. The new plan runs on the same packed
+ * weights, so it keeps the algorithm and tile that suited the first size.
+ */
+CVP_API cvp_status cvp_conv_resize(const cvp_conv *conv, int64_t batch, const int64_t *size,
+                                   cvp_conv **resized, cvp_error *error);
+
+/** Accepts NULL. */
+CVP_API void cvp_conv_destroy(cvp_conv *conv);
+
+/** The destination's shape. This and the queries below need a plan that is not NULL. */
+CVP_API cvp_shape cvp_conv_output_shape(const cvp_conv *conv);
+
+/** The size of the packed weights. */
+CVP_API size_t cvp_conv_packed_bytes(const cvp_conv *conv);
+
+/** The size of the workspace for an executor with that many workers; 1 for none. */
+CVP_API size_t cvp_conv_workspace_bytes(const cvp_conv *conv, int workers);
+
+/** The ISA that the plan runs on; never CVP_ISA_AUTO. */
+CVP_API cvp_isa cvp_conv_isa(const cvp_conv *conv);
+
+/** The algorithm's name, a space and its tile, such as "winograd F(4,3)xF(6,3)". */
+CVP_API const char *cvp_conv_algorithm(const cvp_conv *conv);
+
+/** The names that `cvp_conv_desc.algorithm` takes, from index 0 until NULL. */
+CVP_API const char *cvp_conv_algorithm_name(int index);
+
+/**
+ * Writes weights and bias (one per output channel, or NULL) to `packed` in the plan's own order.
+ * Non-finite weights are refused. The result holds no pointers and may be copied, but it is a
+ * cache for this version of the library, not a storage format.
+ */
+CVP_API cvp_status cvp_conv_pack(const cvp_conv *conv, const void *weights, const void *bias,
+                                 void *packed, cvp_error *error);
+
+/** Allocates nothing, and gives the same bits for any executor. */
+CVP_API cvp_status cvp_conv_run(const cvp_conv *conv, const cvp_conv_args *args,
+                                const cvp_executor *executor, cvp_error *error);
+
+/** Plans, packs, runs and frees in one call. `bias` and `residual` may be NULL. */
+CVP_API cvp_status cvp_conv_compute(const cvp_conv_desc *desc, const void *src, const void *weights,
+                                    const void *bias, const void *residual, void *dst,
+                                    const cvp_executor *executor, cvp_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

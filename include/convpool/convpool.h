@@ -1,0 +1,9 @@
+/* CPU convolution and pooling kernels. This header includes all of the core library. */
+#ifndef CONVPOOL_CONVPOOL_H
+#define CONVPOOL_CONVPOOL_H
+
+#include <convpool/conv.h>
+#include <convpool/pool.h>
+#include <convpool/reference.h>
+
+#endif

@@ -1,0 +1,65 @@
+/* Tensors: shapes, element types and layouts. */
+#ifndef CONVPOOL_TENSOR_H
+#define CONVPOOL_TENSOR_H
+
+#include <convpool/executor.h>
+#include <convpool/status.h>
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** Spatial axes at most. Per-axis arrays use their first `rank` entries, outermost first. */
+#define CVP_MAX_RANK 3
+/** Channels in one block of the blocked layout, on every ISA. */
+#define CVP_BLOCK 16
+/** The largest batch, channel count, size, stride, dilation, padding and window extent. */
+#define CVP_MAX_SIZE (INT64_C(1) << 40)
+/** The most elements in one tensor or one set of weights. */
+#define CVP_MAX_ELEMENTS (INT64_C(1) << 48)
+
+/** float16 is IEEE binary16 and storage only: arithmetic is float32, rounded once at the end. */
+typedef enum cvp_type { CVP_F32 = 0, CVP_F16 } cvp_type;
+
+typedef enum cvp_layout {
+    /** N, C, D, H, W. */
+    CVP_CHANNELS_FIRST = 0,
+    /** N, D, H, W, C. */
+    CVP_CHANNELS_LAST,
+    /** N, ceil(C/16), D, H, W, 16. Spare lanes are written as zero and ignored when read. */
+    CVP_BLOCKED
+} cvp_layout;
+
+typedef struct cvp_shape {
+    int rank;
+    int64_t batch, channels, size[CVP_MAX_RANK];
+} cvp_shape;
+
+/**
+ * Where a tensor's elements lie. With `parent_channels` above 0 the tensor is a slice: the
+ * channels from `first_channel` on of a wider tensor. Pointers and byte counts are then the
+ * parent's, and its other channels are left alone, so concatenation costs nothing.
+ */
+typedef struct cvp_storage {
+    cvp_layout layout;
+    int64_t parent_channels, first_channel;
+} cvp_storage;
+
+/** The size of the buffer that holds such a tensor. */
+CVP_API cvp_status cvp_tensor_bytes(const cvp_shape *shape, cvp_type type, cvp_storage storage,
+                                    size_t *bytes, cvp_error *error);
+
+/** Copies a tensor to another layout or type. The buffers must not overlap. Allocates nothing. */
+CVP_API cvp_status cvp_tensor_convert(const cvp_shape *shape, const void *src, cvp_type src_type,
+                                      cvp_storage src_storage, void *dst, cvp_type dst_type,
+                                      cvp_storage dst_storage, const cvp_executor *executor,
+                                      cvp_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
