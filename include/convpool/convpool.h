@@ -3,7 +3,10 @@
 #define CONVPOOL_CONVPOOL_H
 
 #include <convpool/conv.h>
+#include <convpool/mindspore.h>
+#include <convpool/onnx.h>
 #include <convpool/pool.h>
 #include <convpool/reference.h>
+#include <convpool/tensorflow.h>
 
 #endif
