@@ -1,0 +1,103 @@
+/* The oracle's own way to reach one element of a tensor, as a double. */
+#ifndef CVP_REFERENCE_ELEMENTS_H
+#define CVP_REFERENCE_ELEMENTS_H
+
+#include <convpool/tensor.h>
+
+#include <math.h>
+
+/** A tensor of any rank, taken as three-dimensional with leading sizes of 1. */
+typedef struct ref_tensor {
+    cvp_type type;
+    cvp_layout layout;
+    int64_t channels, parent_channels, first_channel, size[3], pixels;
+} ref_tensor;
+
+static inline double ref_from_half(uint16_t bits) {
+    const int exponent = bits >> 10 & 31;
+    const int fraction = bits & 1023;
+    double magnitude = fraction * 0x1p-24;
+    if (exponent == 31)
+        magnitude = fraction ? NAN : INFINITY;
+    else if (exponent > 0)
+        magnitude = (1024 + fraction) * 0x1p-25 * (1 << exponent);
+    return bits >> 15 ? -magnitude : magnitude;
+}
+
+/** Rounds to nearest even, directly: a stop at float would round twice. */
+static inline uint16_t ref_to_half(double value) {
+    const double magnitude = fabs(value);
+    int bits = isnan(value) ? 0x7e00 : 0x7c00;
+    if (magnitude < 0x1p16) {
+        const int exponent = magnitude < 0x1p-14 ? -14 : ilogb(magnitude);
+        bits = (exponent + 14) * 1024 + (int)nearbyint(ldexp(magnitude, 10 - exponent));
+    }
+    return (uint16_t)(signbit(value) ? bits | 0x8000 : bits);
+}
+
+static inline double ref_load(cvp_type type, const void *data, int64_t index) {
+    return type == CVP_F16 ? ref_from_half(((const uint16_t *)data)[index])
+                           : ((const float *)data)[index];
+}
+
+static inline void ref_store(cvp_type type, void *data, int64_t index, double value) {
+    if (type == CVP_F16)
+        ((uint16_t *)data)[index] = ref_to_half(value);
+    else
+        ((float *)data)[index] = (float)value;
+}
+
+static inline ref_tensor ref_describe(int rank, int64_t channels, const int64_t *size,
+                                      cvp_type type, cvp_storage storage) {
+    ref_tensor t = {.type = type,
+                    .layout = storage.layout,
+                    .channels = channels,
+                    .parent_channels = storage.parent_channels,
+                    .first_channel = storage.first_channel,
+                    .size = {1, 1, 1},
+                    .pixels = 1};
+    if (t.parent_channels == 0)
+        t.parent_channels = t.channels;
+    for (int axis = 0; axis < rank; axis++) {
+        t.size[3 - rank + axis] = size[axis];
+        t.pixels *= size[axis];
+    }
+    return t;
+}
+
+static inline int64_t ref_pixel(const ref_tensor *t, int64_t z, int64_t y, int64_t x) {
+    return (z * t->size[1] + y) * t->size[2] + x;
+}
+
+/** The inverse of ref_pixel, on one axis. */
+static inline int64_t ref_coordinate(const ref_tensor *t, int64_t pixel, int axis) {
+    for (int inner = 2; inner > axis; inner--)
+        pixel /= t->size[inner];
+    return pixel % t->size[axis];
+}
+
+static inline int64_t ref_index(const ref_tensor *t, int64_t image, int64_t channel,
+                                int64_t pixel) {
+    const int64_t c = t->first_channel + channel;
+    if (t->layout == CVP_CHANNELS_FIRST)
+        return (image * t->parent_channels + c) * t->pixels + pixel;
+    if (t->layout == CVP_CHANNELS_LAST)
+        return (image * t->pixels + pixel) * t->parent_channels + c;
+    const int64_t blocks = (t->parent_channels + CVP_BLOCK - 1) / CVP_BLOCK;
+    return ((image * blocks + c / CVP_BLOCK) * t->pixels + pixel) * CVP_BLOCK + c % CVP_BLOCK;
+}
+
+/** How many spare lanes follow the last channel. They go with the slice that holds it. */
+static inline int64_t ref_spare_lanes(const ref_tensor *t) {
+    if (t->layout != CVP_BLOCKED || t->first_channel + t->channels < t->parent_channels)
+        return 0;
+    return (CVP_BLOCK - t->parent_channels % CVP_BLOCK) % CVP_BLOCK;
+}
+
+static inline void ref_zero_spare_lanes(const ref_tensor *t, void *data, int64_t image,
+                                        int64_t pixel) {
+    for (int64_t lane = 0; lane < ref_spare_lanes(t); lane++)
+        ref_store(t->type, data, ref_index(t, image, t->channels + lane, pixel), 0);
+}
+
+#endif
