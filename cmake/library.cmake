@@ -23,8 +23,8 @@ function(convpool_objects target)
   add_library(${target} OBJECT ${ARGN})
   convpool_strict(${target})
   target_include_directories(${target} PRIVATE include src)
-  # Contraction would let the compiler change which operations round.
-  target_compile_options(${target} PRIVATE -ffp-contract=off)
+  # Contraction would change which operations round; vectors are read as floats and as halves.
+  target_compile_options(${target} PRIVATE -ffp-contract=off -fno-strict-aliasing)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
   set(CONVPOOL_OBJECTS ${CONVPOOL_OBJECTS} $<TARGET_OBJECTS:${target}> PARENT_SCOPE)
 endfunction()

@@ -1,0 +1,83 @@
+/* AVX2 with FMA and F16C: 16 registers of 8 floats. arch/kernels/vector.h has the contract. */
+#include <immintrin.h>
+
+#define VEC_ISA CVP_ISA_AVX2
+#define KERNEL(name) cvp_avx2_##name
+
+enum { VEC_LANES = 8 };
+
+#define MAC_BLOCKS 1
+#define MAC_ROWS(blocks) 6
+enum { STRIP_OUTPUTS = 8, STRIP_TAPS = 7 };
+
+typedef __m256 vec;
+typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));
+
+CVP_INLINE vec vec_splat(float x) { return _mm256_set1_ps(x); }
+CVP_INLINE vec vec_load(const float *p) { return _mm256_loadu_ps(p); }
+CVP_INLINE void vec_store(float *p, vec v) { _mm256_storeu_ps(p, v); }
+CVP_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm256_fmadd_ps(a, b, c); }
+CVP_INLINE vec vec_max(vec a, vec b) { return _mm256_max_ps(a, b); }
+CVP_INLINE vec vec_min(vec a, vec b) { return _mm256_min_ps(a, b); }
+CVP_INLINE vec vec_max_bits(vec a, vec b) { return (vec)_mm256_max_epi32((__m256i)a, (__m256i)b); }
+
+CVP_INLINE vec vec_load_half(const uint16_t *p) {
+    return _mm256_cvtph_ps(_mm_loadu_si128((const void *)p));
+}
+CVP_INLINE void vec_store_half(uint16_t *p, vec v) {
+    _mm_storeu_si128((void *)p, _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
+
+#define VEC_HAS_PARTIAL
+CVP_INLINE vec vec_load_n(const float *p, int n) {
+    return _mm256_maskload_ps(p, (__m256i)((vec_bits){0, 1, 2, 3, 4, 5, 6, 7} < n));
+}
+/* In pieces, since masked stores are microcoded on most AMD cores. */
+CVP_INLINE void vec_store_n(float *p, vec v, int n) {
+    if (n == VEC_LANES) {
+        vec_store(p, v);
+        return;
+    }
+    __m128 rest = _mm256_castps256_ps128(v);
+    if (n & 4) {
+        _mm_storeu_ps(p, rest);
+        rest = _mm256_extractf128_ps(v, 1);
+    }
+    if (n & 2) {
+        _mm_storeu_si64(p + (n & 4), (__m128i)rest);
+        rest = _mm_movehl_ps(rest, rest);
+    }
+    if (n & 1)
+        _mm_store_ss(p + (n & 6), rest);
+}
+
+CVP_INLINE vec in_order(vec pairs) { return (vec)_mm256_permute4x64_pd((__m256d)pairs, 0xd8); }
+CVP_INLINE vec vec_evens(vec a, vec b) { return in_order(_mm256_shuffle_ps(a, b, 0x88)); }
+CVP_INLINE vec vec_odds(vec a, vec b) { return in_order(_mm256_shuffle_ps(a, b, 0xdd)); }
+
+CVP_INLINE vec vec_lookup(const float *p, vec_bits index) {
+    return _mm256_blendv_ps(_mm256_permutevar8x32_ps(vec_load(p), (__m256i)index),
+                            _mm256_permutevar8x32_ps(vec_load(p + 8), (__m256i)index),
+                            (vec)_mm256_slli_epi32((__m256i)index, 28));
+}
+
+/* Transposes 4 x 4 floats within each half of the registers, then the halves. */
+CVP_INLINE void vec_transpose(vec v[VEC_LANES]) {
+    vec t[VEC_LANES];
+    CVP_UNROLL
+    for (int i = 0; i < VEC_LANES; i += 4) {
+        const vec a = _mm256_unpacklo_ps(v[i], v[i + 1]),
+                  b = _mm256_unpacklo_ps(v[i + 2], v[i + 3]);
+        const vec c = _mm256_unpackhi_ps(v[i], v[i + 1]),
+                  d = _mm256_unpackhi_ps(v[i + 2], v[i + 3]);
+        t[i] = _mm256_shuffle_ps(a, b, 0x44);
+        t[i + 1] = _mm256_shuffle_ps(a, b, 0xee);
+        t[i + 2] = _mm256_shuffle_ps(c, d, 0x44);
+        t[i + 3] = _mm256_shuffle_ps(c, d, 0xee);
+    }
+    CVP_UNROLL
+    for (int i = 0; i < 4; i++) {
+        v[i] = _mm256_permute2f128_ps(t[i], t[i + 4], 0x20);
+        v[i + 4] = _mm256_permute2f128_ps(t[i], t[i + 4], 0x31);
+    }
+}

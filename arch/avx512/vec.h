@@ -1,0 +1,81 @@
+/* AVX-512: 32 registers of 16 floats. arch/kernels/vector.h has the contract. */
+#include <immintrin.h>
+
+#define VEC_ISA CVP_ISA_AVX512
+#define KERNEL(name) cvp_avx512_##name
+
+enum { VEC_LANES = 16 };
+
+/* 6 x 64 channels, or 8 x 48 and narrower: more rows would run out of address registers. */
+#define MAC_BLOCKS 4
+#define MAC_ROWS(blocks) ((blocks) == 4 ? 6 : 8)
+enum { STRIP_OUTPUTS = 16, STRIP_TAPS = 7 };
+
+typedef __m512 vec;
+typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));
+
+CVP_INLINE vec vec_splat(float x) { return _mm512_set1_ps(x); }
+CVP_INLINE vec vec_load(const float *p) { return _mm512_loadu_ps(p); }
+CVP_INLINE void vec_store(float *p, vec v) { _mm512_storeu_ps(p, v); }
+CVP_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); }
+CVP_INLINE vec vec_max(vec a, vec b) { return _mm512_max_ps(a, b); }
+CVP_INLINE vec vec_min(vec a, vec b) { return _mm512_min_ps(a, b); }
+CVP_INLINE vec vec_max_bits(vec a, vec b) { return (vec)_mm512_max_epi32((__m512i)a, (__m512i)b); }
+
+CVP_INLINE __m256i to_half(vec v) { return _mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT); }
+CVP_INLINE vec vec_load_half(const uint16_t *p) {
+    return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)p));
+}
+CVP_INLINE void vec_store_half(uint16_t *p, vec v) { _mm256_storeu_si256((void *)p, to_half(v)); }
+
+#define VEC_HAS_PARTIAL
+#define VEC_HAS_PARTIAL_HALF
+CVP_INLINE __mmask16 first_lanes(int n) { return (__mmask16)((1U << n) - 1); }
+CVP_INLINE vec vec_load_n(const float *p, int n) {
+    return _mm512_maskz_loadu_ps(first_lanes(n), p);
+}
+CVP_INLINE void vec_store_n(float *p, vec v, int n) { _mm512_mask_storeu_ps(p, first_lanes(n), v); }
+CVP_INLINE vec vec_load_half_n(const uint16_t *p, int n) {
+    return _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(first_lanes(n), p));
+}
+CVP_INLINE void vec_store_half_n(uint16_t *p, vec v, int n) {
+    _mm256_mask_storeu_epi16(p, first_lanes(n), to_half(v));
+}
+
+CVP_INLINE vec every_other(vec a, vec b, int first) {
+    const vec_bits evens = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
+    return _mm512_permutex2var_ps(a, (__m512i)(evens + first), b);
+}
+CVP_INLINE vec vec_evens(vec a, vec b) { return every_other(a, b, 0); }
+CVP_INLINE vec vec_odds(vec a, vec b) { return every_other(a, b, 1); }
+
+CVP_INLINE vec vec_lookup(const float *p, vec_bits index) {
+    return _mm512_permutexvar_ps((__m512i)index, vec_load(p));
+}
+
+/* Transposes 4 x 4 floats within each quarter of the registers, then the quarters. */
+CVP_INLINE void vec_transpose(vec v[VEC_LANES]) {
+    vec t[VEC_LANES];
+    CVP_UNROLL
+    for (int i = 0; i < VEC_LANES; i += 4) {
+        const vec a = _mm512_unpacklo_ps(v[i], v[i + 1]),
+                  b = _mm512_unpacklo_ps(v[i + 2], v[i + 3]);
+        const vec c = _mm512_unpackhi_ps(v[i], v[i + 1]),
+                  d = _mm512_unpackhi_ps(v[i + 2], v[i + 3]);
+        t[i] = _mm512_shuffle_ps(a, b, 0x44);
+        t[i + 1] = _mm512_shuffle_ps(a, b, 0xee);
+        t[i + 2] = _mm512_shuffle_ps(c, d, 0x44);
+        t[i + 3] = _mm512_shuffle_ps(c, d, 0xee);
+    }
+    CVP_UNROLL
+    for (int i = 0; i < 4; i++) {
+        const vec a = _mm512_shuffle_f32x4(t[i], t[i + 4], 0x88);
+        const vec b = _mm512_shuffle_f32x4(t[i + 8], t[i + 12], 0x88);
+        const vec c = _mm512_shuffle_f32x4(t[i], t[i + 4], 0xdd);
+        const vec d = _mm512_shuffle_f32x4(t[i + 8], t[i + 12], 0xdd);
+        v[i] = _mm512_shuffle_f32x4(a, b, 0x88);
+        v[i + 4] = _mm512_shuffle_f32x4(c, d, 0x88);
+        v[i + 8] = _mm512_shuffle_f32x4(a, b, 0xdd);
+        v[i + 12] = _mm512_shuffle_f32x4(c, d, 0xdd);
+    }
+}

@@ -1,0 +1,60 @@
+/* The activations of the epilogue. Each passes NaN through. */
+#ifndef CVP_ARCH_ACTIVATION_H
+#define CVP_ARCH_ACTIVATION_H
+
+#include "vector.h"
+
+#include <float.h>
+
+CVP_INLINE vec vec_clamp(vec x, vec least, vec most) { return vec_min(most, vec_max(least, x)); }
+
+/** The polynomial with these `count` coefficients, the highest first. */
+CVP_INLINE vec horner(vec x, const float *coefficients, int count) {
+    vec sum = vec_splat(coefficients[0]);
+    CVP_UNROLL
+    for (int i = 1; i < count; i++)
+        sum = vec_fma(sum, x, vec_splat(coefficients[i]));
+    return sum;
+}
+
+/** e^x for x <= 0, as 2^n e^r with |r| <= ln(2) / 2; exactly 0 below -87.7. */
+CVP_INLINE vec exp_negative(vec x) {
+    static const float taylor[] = {1.F / 720, 1.F / 120, 1.F / 24, 1.F / 6, 1.F / 2, 1, 1};
+    const float ln2_high = 0x1.63p-1F, ln2_low = -0x1.bd0106p-13F;
+    x = vec_max(vec_splat(-88), x);
+    /* Adding 2^23 leaves the rounded exponent, with its bias, in the low bits. */
+    const vec shift = vec_splat(0x1p23F + 127);
+    const vec shifted = vec_fma(x, vec_splat(0x1.715476p0F), shift), n = shifted - shift;
+    const vec r = vec_fma(n, vec_splat(-ln2_low), vec_fma(n, vec_splat(-ln2_high), x));
+    return horner(r, taylor, 7) * (vec)(((vec_bits)shifted & 0xff) << 23);
+}
+
+CVP_INLINE vec sigmoid(vec x) {
+    const vec e = exp_negative(-vec_abs(x)), one = vec_splat(1);
+    return vec_select(x < vec_zero(), e, one) / (one + e);
+}
+
+/** The standard normal distribution function, from its tail e^(-x^2 / 2) P(1 / (1 + |x| / 4)). */
+CVP_INLINE vec normal_cdf(vec x) {
+    static const float tail_fit[] = {-0.020614123F, 0.00532987947F, 0.1510638F,   -0.0647835881F,
+                                     0.156669959F,  0.0689865202F,  0.103900835F, 0.0994465053F};
+    const vec one = vec_splat(1), t = one / vec_fma(vec_abs(x), vec_splat(0.25F), one);
+    const vec tail = exp_negative(x * x * vec_splat(-0.5F)) * horner(t, tail_fit, 8) * t;
+    return vec_select(x < vec_zero(), tail, one - tail);
+}
+
+/** Any kind but a clamp, which callers keep inline. */
+CVP_INLINE vec activate_curved(vec x, const cvp_activation *activation) {
+    /* So that -Inf times a gate of 0 gives the limit, 0. */
+    const vec gated = vec_max(vec_splat(-FLT_MAX), x);
+    switch (activation->kind) {
+    case CVP_LEAKY_RELU: return vec_select(x < vec_zero(), x * vec_splat(activation->slope), x);
+    case CVP_SIGMOID: return sigmoid(x);
+    case CVP_SILU: return gated * sigmoid(x);
+    case CVP_HARD_SWISH:
+        return gated * vec_clamp((x + vec_splat(3)) * vec_splat(1.F / 6), vec_zero(), vec_splat(1));
+    default: return gated * normal_cdf(x);
+    }
+}
+
+#endif

@@ -1,0 +1,109 @@
+/*
+ * The vector layer that every kernel body is written on. Each ISA's vec.h provides:
+ *
+ *   vec, VEC_LANES       a register of floats, on which + - * / and comparisons work
+ *   VEC_ISA, KERNEL(f)   the ISA, and the name of its copy of f
+ *   vec_splat(x)
+ *   vec_load(p), vec_store(p, v), and _half of both     at any element's alignment
+ *   vec_fma(a, b, c)     a * b + c
+ *   vec_max(a, b), vec_min(a, b)     NaN if b is; if only a is, either NaN or b
+ *   vec_max_bits(a, b)   the larger of two non-negative floats, where NaN is above Inf
+ *   vec_evens(a, b), vec_odds(a, b)  every other lane of a, then of b
+ *   vec_transpose(v)     of VEC_LANES registers
+ *   vec_lookup(p, i)     p[i & 15] in each lane
+ *
+ * and its tile sizes, which src/kernels/ describes. It may also replace the defaults below.
+ */
+#ifndef CVP_ARCH_VECTOR_H
+#define CVP_ARCH_VECTOR_H
+
+#include "core/sizes.h"
+#include "kernels/kernels.h"
+
+#include "vec.h"
+
+#include <string.h>
+
+/** Registers in a block of channels. */
+enum { BLOCK_VECS = CVP_BLOCK / VEC_LANES };
+
+#define CVP_DECLARE(contract, name) contract KERNEL(name);
+CVP_KERNEL_SLOTS(CVP_DECLARE)
+#undef CVP_DECLARE
+
+CVP_INLINE vec vec_zero(void) { return vec_splat(0); }
+CVP_INLINE vec vec_abs(vec v) { return (vec)((vec_bits)v & INT32_MAX); }
+
+/** `yes` in the lanes where `mask`, the result of a comparison, holds. */
+CVP_INLINE vec vec_select(vec_bits mask, vec yes, vec no) {
+    return (vec)((mask & (vec_bits)yes) | (~mask & (vec_bits)no));
+}
+
+CVP_INLINE vec_bits vec_load_bits(const int32_t *p) {
+    vec_bits bits;
+    memcpy(&bits, p, sizeof bits);
+    return bits;
+}
+
+/** The mask of the first `n` lanes. */
+CVP_INLINE vec_bits vec_first(int n) {
+    static const int32_t lane[CVP_BLOCK] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return vec_load_bits(lane) < n;
+}
+
+/** How many of `n` things fall to the register that starts at number `first`. */
+CVP_INLINE int vec_part(int64_t n, int64_t first) {
+    return (int)cvp_clamp(n - first, 0, VEC_LANES);
+}
+
+/* The _n forms touch only the first n elements, 0 <= n <= VEC_LANES; loads zero the other lanes. */
+#ifndef VEC_HAS_PARTIAL
+CVP_INLINE vec vec_load_n(const float *p, int n) {
+    vec v = vec_zero();
+    CVP_UNROLL
+    for (int i = 0; i < VEC_LANES; i++)
+        if (i < n)
+            v[i] = p[i];
+    return v;
+}
+
+CVP_INLINE void vec_store_n(float *p, vec v, int n) {
+    CVP_UNROLL
+    for (int i = 0; i < VEC_LANES; i++)
+        if (i < n)
+            p[i] = v[i];
+}
+#endif
+
+#ifndef VEC_HAS_PARTIAL_HALF
+/** Copies up to VEC_LANES halves in pieces of constant size, which need no call. */
+CVP_INLINE void copy_halves(uint16_t *to, const uint16_t *from, int n) {
+    CVP_UNROLL
+    for (int piece = VEC_LANES; piece > 0; piece /= 2) {
+        const int done = n & (VEC_LANES - 1) & -2 * piece;
+        if (n & piece)
+            memcpy(to + done, from + done, (size_t)piece * sizeof *to);
+    }
+}
+
+CVP_INLINE vec vec_load_half_n(const uint16_t *p, int n) {
+    uint16_t lanes[VEC_LANES] = {0};
+    copy_halves(lanes, p, n);
+    return vec_load_half(lanes);
+}
+
+CVP_INLINE void vec_store_half_n(uint16_t *p, vec v, int n) {
+    uint16_t lanes[VEC_LANES];
+    vec_store_half(lanes, v);
+    copy_halves(p, lanes, n);
+}
+#endif
+
+/* Four neighbouring scalars, each to be multiplied with vectors. By default they stay in memory. */
+#ifndef VEC_HAS_QUAD
+typedef const float *vec_quad;
+CVP_INLINE vec_quad vec_load_quad(const float *p) { return p; }
+CVP_INLINE vec vec_quad_lane(vec_quad quad, int lane) { return vec_splat(quad[lane]); }
+#endif
+
+#endif

@@ -1,0 +1,52 @@
+/* AArch64 NEON: 32 registers of 4 floats. arch/kernels/vector.h has the contract. */
+#include <arm_neon.h>
+
+#define VEC_ISA CVP_ISA_NEON
+#define KERNEL(name) cvp_neon_##name
+
+enum { VEC_LANES = 4 };
+
+/* 20 sums, 5 quads and 4 weights; a sixth row would spill. */
+#define MAC_BLOCKS 1
+#define MAC_ROWS(blocks) 5
+enum { STRIP_OUTPUTS = 16, STRIP_TAPS = 7 };
+
+typedef float32x4_t vec;
+typedef int32x4_t vec_bits;
+
+CVP_INLINE vec vec_splat(float x) { return vdupq_n_f32(x); }
+CVP_INLINE vec vec_load(const float *p) { return vld1q_f32(p); }
+CVP_INLINE void vec_store(float *p, vec v) { vst1q_f32(p, v); }
+CVP_INLINE vec vec_fma(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
+CVP_INLINE vec vec_max(vec a, vec b) { return vmaxq_f32(a, b); }
+CVP_INLINE vec vec_min(vec a, vec b) { return vminq_f32(a, b); }
+CVP_INLINE vec vec_max_bits(vec a, vec b) { return (vec)vmaxq_s32((vec_bits)a, (vec_bits)b); }
+CVP_INLINE vec vec_evens(vec a, vec b) { return vuzp1q_f32(a, b); }
+CVP_INLINE vec vec_odds(vec a, vec b) { return vuzp2q_f32(a, b); }
+
+CVP_INLINE vec vec_load_half(const uint16_t *p) {
+    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(p)));
+}
+CVP_INLINE void vec_store_half(uint16_t *p, vec v) {
+    vst1_u16(p, vreinterpret_u16_f16(vcvt_f16_f32(v)));
+}
+
+/* One load serves four steps: the compiler folds the lane's splat into the FMA. */
+#define VEC_HAS_QUAD
+typedef vec vec_quad;
+CVP_INLINE vec_quad vec_load_quad(const float *p) { return vld1q_f32(p); }
+CVP_INLINE vec vec_quad_lane(vec_quad quad, int lane) { return vdupq_n_f32(quad[lane]); }
+
+CVP_INLINE vec vec_lookup(const float *p, vec_bits index) {
+    const vec_bits bytes = (index & 15) * 0x04040404 + 0x03020100;
+    return (vec)vqtbl4q_u8(vld1q_u8_x4((const uint8_t *)p), (uint8x16_t)bytes);
+}
+
+CVP_INLINE void vec_transpose(vec v[VEC_LANES]) {
+    const vec a = vzip1q_f32(v[0], v[2]), b = vzip1q_f32(v[1], v[3]);
+    const vec c = vzip2q_f32(v[0], v[2]), d = vzip2q_f32(v[1], v[3]);
+    v[0] = vzip1q_f32(a, b);
+    v[1] = vzip2q_f32(a, b);
+    v[2] = vzip1q_f32(c, d);
+    v[3] = vzip2q_f32(c, d);
+}

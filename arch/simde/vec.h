@@ -1,0 +1,45 @@
+/*
+ * The portable back end: SIMDe's SSE on the baseline CPU, sized for 16 registers of 4 floats and
+ * no fused multiply-add. arch/kernels/vector.h has the contract.
+ */
+#include <simde/x86/f16c.h>
+#include <simde/x86/sse4.1.h>
+
+#define VEC_ISA CVP_ISA_SIMDE
+#define KERNEL(name) cvp_simde_##name
+
+enum { VEC_LANES = 4 };
+
+#define MAC_BLOCKS 1
+#define MAC_ROWS(blocks) 2
+enum { STRIP_OUTPUTS = 8, STRIP_TAPS = 5 };
+
+typedef simde__m128 vec;
+typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));
+
+CVP_INLINE vec vec_splat(float x) { return simde_mm_set1_ps(x); }
+CVP_INLINE vec vec_load(const float *p) { return simde_mm_loadu_ps(p); }
+CVP_INLINE void vec_store(float *p, vec v) { simde_mm_storeu_ps(p, v); }
+CVP_INLINE vec vec_fma(vec a, vec b, vec c) { return a * b + c; }
+CVP_INLINE vec vec_max(vec a, vec b) { return simde_mm_max_ps(a, b); }
+CVP_INLINE vec vec_min(vec a, vec b) { return simde_mm_min_ps(a, b); }
+CVP_INLINE vec vec_max_bits(vec a, vec b) {
+    return (vec)simde_mm_max_epi32((simde__m128i)a, (simde__m128i)b);
+}
+CVP_INLINE vec vec_evens(vec a, vec b) { return simde_mm_shuffle_ps(a, b, 0x88); }
+CVP_INLINE vec vec_odds(vec a, vec b) { return simde_mm_shuffle_ps(a, b, 0xdd); }
+
+/* Out of line: without hardware support these are long. */
+__attribute__((noinline, unused)) static vec vec_load_half(const uint16_t *p) {
+    return simde_mm_cvtph_ps(simde_mm_loadu_si64(p));
+}
+__attribute__((noinline, unused)) static void vec_store_half(uint16_t *p, vec v) {
+    simde_mm_storeu_si64(p, simde_mm_cvtps_ph(v, SIMDE_MM_FROUND_TO_NEAREST_INT));
+}
+
+CVP_INLINE vec vec_lookup(const float *p, vec_bits index) {
+    index &= 15;
+    return simde_mm_setr_ps(p[index[0]], p[index[1]], p[index[2]], p[index[3]]);
+}
+
+CVP_INLINE void vec_transpose(vec v[VEC_LANES]) { SIMDE_MM_TRANSPOSE4_PS(v[0], v[1], v[2], v[3]); }

@@ -1,0 +1,45 @@
+/* Window geometry: from a public window to padded, checked axes. */
+#ifndef CVP_CORE_GEOMETRY_H
+#define CVP_CORE_GEOMETRY_H
+
+#include "core/sizes.h"
+
+#include <convpool/window.h>
+
+/** Tap t of output o reads input o * stride + t * dilation - pad, or padding outside [0, in). */
+typedef struct cvp_axis {
+    int64_t in, out, taps, stride, dilation, pad, pad_after;
+} cvp_axis;
+
+/** How the output size follows from the window. */
+typedef enum cvp_sizing { CVP_FLOOR, CVP_CEIL, CVP_TRANSPOSED } cvp_sizing;
+
+/** The inputs that `outputs` neighbouring windows span. */
+static inline int64_t cvp_span(const cvp_axis *axis, int64_t outputs) {
+    return cvp_times(outputs - 1, axis->stride) + (axis->taps - 1) * axis->dilation + 1;
+}
+
+/** The taps of output `o` that read the input. */
+static inline cvp_range cvp_taps_inside(const cvp_axis *axis, int64_t o) {
+    return cvp_inside(o * axis->stride - axis->pad, axis->dilation, axis->taps, axis->in);
+}
+
+/** The outputs whose tap `t` reads the input. */
+static inline cvp_range cvp_outputs_inside(const cvp_axis *axis, int64_t t) {
+    return cvp_inside(t * axis->dilation - axis->pad, axis->stride, axis->out, axis->in);
+}
+
+/** Kernel, stride and dilation 1, no padding. */
+cvp_window cvp_unit_window(void);
+
+/**
+ * Checks a window over a checked shape, and fills all three axes; leading ones have size 1.
+ * `output_pad` is read for CVP_TRANSPOSED only, where `in` and `out` swap roles in cvp_axis's rule.
+ */
+cvp_status cvp_resolve_window(const cvp_shape *shape, const cvp_window *window, cvp_sizing sizing,
+                              const int64_t *output_pad, cvp_axis axes[CVP_AXES], cvp_error *error);
+
+/** `src` with these channels and the axes' output sizes. */
+cvp_shape cvp_output_shape(const cvp_shape *src, int64_t channels, const cvp_axis axes[CVP_AXES]);
+
+#endif

@@ -1,0 +1,129 @@
+#include "core/grid.h"
+
+#include "core/error.h"
+
+#include <stdatomic.h>
+
+/** The least work that pays for handing it to another thread. */
+static const double CYCLES_PER_WORKER = 20000;
+
+cvp_split cvp_split_by(int64_t size, int64_t unit, int64_t most) {
+    const int64_t units = cvp_ceil_div(size, unit);
+    const int64_t parts = most >= size ? 1 : cvp_ceil_div(units, cvp_max(most / unit, 1));
+    return (cvp_split){size, unit, units, parts};
+}
+
+static int64_t scratch_stride(const cvp_grid *grid) {
+    return cvp_round_up((int64_t)grid->scratch_bytes, CVP_CACHE_LINE);
+}
+
+size_t cvp_grid_workspace_bytes(const cvp_grid *grid, int workers) {
+    if (grid->scratch_bytes == 0)
+        return 0;
+    return (size_t)cvp_times(scratch_stride(grid), cvp_max(workers, 1)) + CVP_CACHE_LINE;
+}
+
+cvp_status cvp_check_executor(const cvp_executor *executor, int *workers, cvp_error *error) {
+    *workers = executor ? executor->workers : 1;
+    if (executor)
+        CVP_REQUIRE(executor->parallel_for, error);
+    return cvp_check_size("executor->workers", *workers, 1, error);
+}
+
+static int64_t count_tasks(const cvp_split split[CVP_GRID_AXES]) {
+    int64_t tasks = 1;
+    for (int a = 0; a < CVP_GRID_AXES; a++)
+        tasks *= split[a].size ? split[a].parts : 0;
+    return tasks;
+}
+
+/** A bound on the time until the last worker ends, where a perfect division takes 1. */
+static double imbalance(const cvp_split split[CVP_GRID_AXES], int64_t workers) {
+    double largest = (double)workers;
+    for (int a = 0; a < CVP_GRID_AXES; a++)
+        largest *= (double)cvp_ceil_div(split[a].units, split[a].parts) / (double)split[a].units;
+    const double in_rounds = largest * (double)cvp_ceil_div(count_tasks(split), workers);
+    const double as_they_come = 1 + largest * (double)(workers - 1) / (double)workers;
+    return in_rounds < as_they_come ? in_rounds : as_they_come;
+}
+
+/** Adds parts, axis by axis, until the workers can end together. */
+static void balance(cvp_split split[CVP_GRID_AXES], bool channels_first, int64_t workers) {
+    static const int orders[2][CVP_GRID_AXES] = {
+        {CVP_GRID_IMAGE, CVP_GRID_GROUP, CVP_GRID_SPACE, CVP_GRID_SPACE + 1, CVP_GRID_SPACE + 2,
+         CVP_GRID_CHANNEL},
+        {CVP_GRID_GROUP, CVP_GRID_CHANNEL, CVP_GRID_IMAGE, CVP_GRID_SPACE, CVP_GRID_SPACE + 1,
+         CVP_GRID_SPACE + 2}};
+    const double tolerance = 1.04;
+    double best = imbalance(split, workers);
+    for (int i = 0; i < CVP_GRID_AXES; i++) {
+        cvp_split *axis = &split[orders[channels_first][i]];
+        const int64_t most = cvp_min(axis->units, axis->parts + workers);
+        int64_t chosen = axis->parts;
+        while (best > tolerance && axis->parts < most) {
+            axis->parts++;
+            const double tried = imbalance(split, workers);
+            if (tried * tolerance < best) {
+                best = tried;
+                chosen = axis->parts;
+            }
+        }
+        axis->parts = chosen;
+    }
+}
+
+typedef struct schedule {
+    cvp_split split[CVP_GRID_AXES];
+    cvp_grid_task *task;
+    const void *context;
+    char *scratch;
+    int64_t scratch_stride, tasks;
+    atomic_int_fast64_t next;
+} schedule;
+
+static void run_task(const schedule *s, int64_t index, size_t worker) {
+    cvp_range box[CVP_GRID_AXES];
+    for (int a = CVP_GRID_AXES - 1; a >= 0; a--) {
+        const cvp_split *split = &s->split[a];
+        box[a] = (cvp_range){0, split->size};
+        if (split->parts == 1)
+            continue;
+        const cvp_range units = cvp_share(split->units, split->parts, index % split->parts);
+        box[a] =
+            (cvp_range){units.begin * split->unit, cvp_min(units.end * split->unit, split->size)};
+        index /= split->parts;
+    }
+    s->task(s->context, box, s->scratch ? s->scratch + (int64_t)worker * s->scratch_stride : NULL);
+}
+
+/* Workers claim tasks from one counter, so the host need not say which thread is which. */
+static void work(void *argument, size_t worker) {
+    schedule *s = argument;
+    for (int64_t index;
+         (index = atomic_fetch_add_explicit(&s->next, 1, memory_order_relaxed)) < s->tasks;)
+        run_task(s, index, worker);
+}
+
+void cvp_grid_run(const cvp_grid *grid, cvp_grid_task *task, const void *context, void *workspace,
+                  const cvp_executor *executor) {
+    schedule s = {.task = task,
+                  .context = context,
+                  .scratch_stride = scratch_stride(grid),
+                  .tasks = count_tasks(grid->split)};
+    for (int a = 0; a < CVP_GRID_AXES; a++)
+        s.split[a] = grid->split[a];
+    if (grid->scratch_bytes && s.tasks)
+        s.scratch = (char *)workspace + (-(uintptr_t)workspace % CVP_CACHE_LINE);
+
+    int64_t workers = executor ? executor->workers : 1;
+    if (grid->cycles < CYCLES_PER_WORKER * (double)workers)
+        workers = (int64_t)(grid->cycles / CYCLES_PER_WORKER);
+    if (!executor || workers <= 1 || s.tasks == 0) {
+        for (int64_t index = 0; index < s.tasks; index++)
+            run_task(&s, index, 0);
+        return;
+    }
+    balance(s.split, grid->channels_first, workers);
+    s.tasks = count_tasks(s.split);
+    executor->parallel_for(executor->context, work, &s, (size_t)cvp_min(workers, s.tasks));
+}

@@ -1,0 +1,45 @@
+/* Contracts of the microkernels that move data between a tensor and a float32 tile. */
+#ifndef CVP_KERNELS_TRANSFER_H
+#define CVP_KERNELS_TRANSFER_H
+
+#include <convpool/conv.h>
+
+/** What happens to a finished sum, in this order. */
+typedef struct cvp_epilogue {
+    /** One value per channel, readable up to the end of a block; or NULL. */
+    const float *bias;
+    /** Of the destination's type and addressed like it; or NULL. May be the destination. */
+    const void *residual;
+    /** `min` and `max` are always set: ReLU is a clamp, and other kinds have infinite bounds. */
+    cvp_activation activation;
+} cvp_epilogue;
+
+/**
+ * A rectangle of a tensor and its place in a tile. Element (row, pixel, lane) is at
+ *   data[row * row_stride + pixel * pixel_stride + lane * lane_stride], and in the tile at
+ *   tile[row * tile_row_stride + pixel * 16 + lane] for the block kernels,
+ *   tile[row * tile_row_stride + pixel] for the plane kernels, which move lane 0 only.
+ * Kernels read nothing outside a row's span. They write no other element, except that lanes from
+ * `lanes` up to `width` become 0. With a `lane_stride` above 1, the tile must have all 16 lanes of
+ * each pixel; `width` is then 16 for a load and `lanes` for a store.
+ */
+typedef struct cvp_patch {
+    void *data;
+    float *tile;
+    int64_t rows, pixels;
+    ptrdiff_t row_stride, pixel_stride, lane_stride, tile_row_stride;
+    cvp_type type;
+    int lanes, width;
+} cvp_patch;
+
+/** Tensor to tile. */
+typedef void cvp_load_kernel(const cvp_patch *patch);
+
+/** Tile to tensor, through the epilogue, whose bias and residual start at the patch. */
+typedef void cvp_store_kernel(const cvp_patch *patch, const cvp_epilogue *epilogue);
+
+/** Sets `count` floats in each of `rows` rows. */
+typedef void cvp_fill_kernel(float *data, int64_t count, int64_t rows, ptrdiff_t row_stride,
+                             float value);
+
+#endif
