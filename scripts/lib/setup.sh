@@ -58,6 +58,7 @@ build() {
     shift
     case $preset in
     release) ;;
+    compare) packages+=(libpthreadpool-dev) ;;
     bench) packages+=(g++ libbenchmark-dev libpthreadpool-dev) ;;
     *) packages+=(libcriterion-dev libpthreadpool-dev) ;;
     esac

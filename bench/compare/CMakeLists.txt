@@ -1,0 +1,16 @@
+# time_layer, the program behind scripts/compare. The peers come from CMAKE_PREFIX_PATH.
+find_path(ONEDNN_INCLUDE_DIR oneapi/dnnl/dnnl.h REQUIRED)
+find_library(ONEDNN_LIBRARY dnnl REQUIRED)
+find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h
+          PATH_SUFFIXES onnxruntime onnxruntime/core/session REQUIRED)
+find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
+
+add_executable(time_layer main.c layer.c ours.c race.c
+               ../peers/onednn.c ../peers/onnxruntime.c ../support/support.c)
+convpool_strict(time_layer)
+target_compile_definitions(time_layer PRIVATE _POSIX_C_SOURCE=200809L)
+target_include_directories(time_layer PRIVATE ..)
+target_include_directories(time_layer SYSTEM PRIVATE
+                           ${ONEDNN_INCLUDE_DIR} ${ONNXRUNTIME_INCLUDE_DIR})
+target_link_libraries(time_layer PRIVATE convpool::static convpool::pthreadpool
+                      ${ONEDNN_LIBRARY} ${ONNXRUNTIME_LIBRARY} m)

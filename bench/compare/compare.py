@@ -1,0 +1,151 @@
+"""Times convpool against oneDNN and ONNX Runtime on the layers in workload files."""
+
+import argparse
+import csv
+import os
+import re
+import sys
+from pathlib import Path
+from typing import TextIO
+
+import report
+from measure import MeasureError, Measurement, measure
+from workloads import COLUMNS, Layer, Row, WorkloadError, read_workload
+
+PROGRAM = Path(__file__).resolve().parents[2] / "build/compare/bench/compare/time_layer"
+# Under --layout blocked, the best layout for these may be a plain one.
+PLAIN_FAMILIES = ("stem", "few_channels", "tiny")
+
+
+def names(text: str) -> list[str]:
+    return [name.strip().lower() for name in text.split(",") if name.strip()]
+
+
+def tile(text: str) -> str:
+    if not re.fullmatch(r"\d+(x\d+){0,2}", text):
+        raise ValueError
+    return text
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/compare", description=__doc__)
+    add = parser.add_argument
+    add("files", nargs="+", type=Path, metavar="FILE.csv")
+    add("--family", type=names, default=[], metavar="F,..", help="only these families")
+    add("--network", type=names, default=[], metavar="N,..", help="only these networks")
+    add("--match", default="", metavar="REGEX", help="only rows that match, as printed or as CSV")
+    add(
+        "--isa",
+        type=str.lower,
+        choices=("auto", "avx512", "avx2", "neon", "simde"),
+        default=os.environ.get("CONVPOOL_ISA") or "auto",
+        help="caps oneDNN too",
+    )
+    add("--threads", type=int, default=1, metavar="N")
+    add("--layout", type=str.lower, choices=("blocked", "last", "first"), default="blocked")
+    add("--dtype", type=str.lower, choices=("f32", "f16"), default="f32", help="of our side")
+    add("--csv", type=Path, metavar="OUT", help="also write the rows with their times")
+    add("--algorithm", metavar="NAME", help="force our convolution algorithm")
+    add("--tile", type=tile, metavar="AxBxC", help="force the Winograd tile of the last axes")
+    add("--budget", type=float, default=1, metavar="X", help="scale the time spent on each row")
+    add("--verbose", action="store_true", help="list every contender, and the command behind a row")
+    add("--no-build", action="store_true", help="use the last build as it is")
+    add("--program", default=str(PROGRAM), help="another build of time_layer")
+    rivals = parser.add_mutually_exclusive_group()
+    for flag, value, text in (
+        ("--no-peer", "none", "time only our side, unchecked"),
+        ("--sweep", "forced", "set the cost model's choice against each algorithm and tile"),
+    ):
+        rivals.add_argument(flag, dest="rivals", action="store_const", const=value, help=text)
+    parser.set_defaults(rivals="peers")
+    options = parser.parse_args()
+
+    cores = len(os.sched_getaffinity(0))
+    if not 1 <= options.threads <= cores:
+        parser.error(f"--threads is {options.threads}; this process may use 1 to {cores} cores")
+    if not 0 <= options.budget <= 1000:
+        parser.error(f"--budget is {options.budget}; must be from 0 to 1000")
+    try:
+        options.match = re.compile(options.match)
+    except re.error as error:
+        parser.error(f"--match: {error}")
+    return options
+
+
+def select(rows: list[Row], options: argparse.Namespace) -> list[Row]:
+    for column in ("family", "network"):
+        wanted, known = getattr(options, column), {getattr(row, column) for row in rows}
+        if unknown := [name for name in wanted if name not in known]:
+            raise WorkloadError(f"no {column} {unknown[0]}; there are {', '.join(sorted(known))}")
+    chosen = [
+        row
+        for row in rows
+        if row.family in (options.family or [row.family])
+        and row.network in (options.network or [row.network])
+        and any(map(options.match.search, (str(row), ",".join(row.cells().values()))))
+        and (row.layer.is_conv or options.rivals != "forced")
+    ]
+    if not chosen:
+        raise WorkloadError("no row to time")
+    return chosen
+
+
+def measure_all(rows: list[Row], options: argparse.Namespace) -> report.Results:
+    """Prints each row as it is done. Failed rows are left out of the result."""
+    measured: dict[tuple[Layer, str], Measurement] = {}
+    results = []
+    for number, row in enumerate(rows, 1):
+        plain = options.layout == "blocked" and row.family in PLAIN_FAMILIES
+        key = (row.layer, "any" if plain else options.layout)
+        progress = f"{number}/{len(rows)}"
+        try:
+            if key not in measured:
+                measured[key] = measure(*key, options)
+        except MeasureError as error:
+            print(f"{progress:>7} {report.label(row)} FAILED: {error}")
+        else:
+            results.append((row, measured[key]))
+            report.print_row(progress, row, measured[key], options)
+        sys.stdout.flush()
+    return results
+
+
+def write_csv(file: TextIO, results: report.Results) -> None:
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow([*COLUMNS, "ours_us", "peer_us", "peer", "algorithm", "error"])
+    for row, m in results:
+        alone = m.rival is m.ours
+        peer = ("", "") if alone else (m.rival.us, m.rival.name)
+        error = "" if alone else m.ours.l2_error
+        writer.writerow([*row.cells().values(), m.ours.us, *peer, m.ours.name, error])
+
+
+def compare(options: argparse.Namespace) -> int:
+    """Returns how many rows failed."""
+    rows = [row for path in options.files for row in read_workload(path)]
+    chosen = select(rows, options)
+    if options.csv and options.csv.exists() and any(map(options.csv.samefile, options.files)):
+        raise WorkloadError(f"--csv would overwrite the workload {options.csv}")
+    with open(options.csv or os.devnull, "w", newline="", encoding="utf-8") as output:
+        report.print_heading(options)
+        results = measure_all(chosen, options)
+        write_csv(output, results)
+    if results:
+        missing = set(rows) - {row for row, _ in results}
+        whole = {row.network for row in rows} - {row.network for row in missing}
+        report.print_summary(results, whole, options)
+    return len(chosen) - len(results)
+
+
+def main() -> None:
+    try:
+        if failed := compare(parse_options()):
+            sys.exit(f"compare: {failed} row(s) failed")
+    except (WorkloadError, OSError) as error:
+        sys.exit(f"compare: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,148 @@
+#include "compare/layer.h"
+
+#include "support/support.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#pragma weak cvp_pool_defaults
+#pragma weak cvp_pool_infer_shape
+#pragma weak cvp_conv_defaults
+#pragma weak cvp_conv_infer_shape
+
+typedef struct arguments {
+    int count;
+    char **words;
+} arguments;
+
+static const char *text(arguments given, const char *name) {
+    size_t length = strlen(name);
+    for (int i = 0; i < given.count; i++)
+        if (strncmp(given.words[i], name, length) == 0 && given.words[i][length] == '=')
+            return given.words[i] + length + 1;
+    fail("%s=... is missing; scripts/compare --verbose shows whole commands", name);
+}
+
+/* Reads a list such as 3x56x56 and returns its length. */
+static int axes(arguments given, const char *name, int64_t *values) {
+    const char *next = text(given, name);
+    for (int axis = 0; axis < CVP_MAX_RANK; axis++) {
+        char *end = NULL;
+        values[axis] = strtoll(next, &end, 10);
+        if (end != next && *end == '\0')
+            return axis + 1;
+        if (end == next || *end != 'x')
+            break;
+        next = end + 1;
+    }
+    fail("%s is %s; must be one to three numbers joined by x", name, text(given, name));
+}
+
+static int64_t number(arguments given, const char *name) {
+    int64_t values[CVP_MAX_RANK];
+    axes(given, name, values);
+    return values[0];
+}
+
+/* The value's index in a list that ends with NULL. */
+static int choice(arguments given, const char *name, const char *const *choices) {
+    const char *value = text(given, name);
+    for (int i = 0; choices[i]; i++)
+        if (strcmp(value, choices[i]) == 0)
+            return i;
+    fail("%s is %s, which is unknown", name, value);
+}
+
+#define CHOICE(given, name, ...) choice(given, name, (const char *const[]){__VA_ARGS__, NULL})
+
+static cvp_conv_desc read_conv(arguments given) {
+    cvp_conv_desc d = {0};
+    d.rank = axes(given, "size", d.size);
+    d.batch = number(given, "batch");
+    d.in_channels = number(given, "in_channels");
+    d.out_channels = number(given, "out_channels");
+    d.groups = number(given, "groups");
+    axes(given, "kernel", d.window.kernel);
+    axes(given, "stride", d.window.stride);
+    axes(given, "dilation", d.window.dilation);
+    axes(given, "pad", d.window.pad_before);
+    axes(given, "pad", d.window.pad_after);
+    axes(given, "output_pad", d.output_pad);
+    d.type = (cvp_type)CHOICE(given, "dtype", "f32", "f16");
+    MUST(cvp_isa_parse, text(given, "isa"), &d.isa);
+    if (strcmp(text(given, "algorithm"), "auto") != 0)
+        d.algorithm = text(given, "algorithm");
+    int64_t tile[CVP_MAX_RANK] = {0};
+    axes(given, "tile", tile);
+    for (int axis = 0; axis < CVP_MAX_RANK; axis++)
+        d.tile[axis] = (int)tile[axis];
+    return d;
+}
+
+static cvp_pool_desc pool_like(const cvp_conv_desc *conv, cvp_pool_kind kind) {
+    cvp_pool_desc d = cvp_pool_defaults(conv->rank, kind);
+    d.batch = conv->batch;
+    d.channels = conv->in_channels;
+    memcpy(d.size, conv->size, sizeof d.size);
+    d.window = conv->window;
+    d.count_include_pad = false;
+    d.type = conv->type;
+    d.isa = conv->isa;
+    return d;
+}
+
+/* Rounded to `type`, so that a float32 peer gets the same values as we do. */
+static float *random_values(int64_t count, float scale, cvp_type type) {
+    float *values = buffer_random(count, scale);
+    if (type != CVP_F32) {
+        cvp_shape shape = flat_shape(count);
+        void *rounded = buffer_converted(&shape, values, type, CVP_CHANNELS_FIRST);
+        MUST(cvp_tensor_convert, &shape, rounded, type, (cvp_storage){0}, values, CVP_F32,
+             (cvp_storage){0}, NULL);
+        free(rounded);
+    }
+    return values;
+}
+
+static void make_weights(layer *l) {
+    int64_t fan_in = l->conv.in_channels / l->conv.groups;
+    for (int axis = 0; axis < l->conv.rank; axis++)
+        fan_in *= l->conv.window.kernel[axis];
+    l->weight_count = fan_in * l->conv.out_channels;
+    l->weights = random_values(l->weight_count, 2 / sqrtf((float)fan_in), l->conv.type);
+    l->bias = random_values(l->conv.out_channels, 0.25F, l->conv.type);
+}
+
+layer layer_from_arguments(int count, char **words) {
+    arguments given = {count, words};
+    layer l = {
+        .op = (operation)CHOICE(given, "op", "conv", "conv_transpose", "avg_pool", "max_pool"),
+        .conv = read_conv(given),
+        .layouts = (layout_rule)CHOICE(given, "layout", "first", "last", "blocked", "any"),
+        .rivals = (rivals)CHOICE(given, "rivals", "none", "peers", "forced"),
+        .threads = (int)number(given, "threads"),
+        .seconds = strtod(text(given, "seconds"), NULL),
+    };
+    if (layer_is_conv(&l)) {
+        l.conv.transposed = l.op == CONV_TRANSPOSE;
+        MUST(cvp_conv_infer_shape, &l.conv, &l.dst_shape);
+        make_weights(&l);
+    } else {
+        l.pool = pool_like(&l.conv, l.op == AVG_POOL ? CVP_POOL_AVERAGE : CVP_POOL_MAX);
+        l.pool.ceil_mode = number(given, "ceil_mode") != 0;
+        MUST(cvp_pool_infer_shape, &l.pool, &l.dst_shape);
+    }
+    l.src_shape = l.dst_shape;
+    l.src_shape.channels = l.conv.in_channels;
+    memcpy(l.src_shape.size, l.conv.size, sizeof l.conv.size);
+    l.src = random_values(shape_elements(&l.src_shape), 1, l.conv.type);
+    return l;
+}
+
+int shape_dims(const cvp_shape *shape, int64_t *dims) {
+    dims[0] = shape->batch;
+    dims[1] = shape->channels;
+    memcpy(dims + 2, shape->size, (size_t)shape->rank * sizeof *dims);
+    return shape->rank + 2;
+}

@@ -1,0 +1,99 @@
+"""Times one layer by running time_layer, in a process of its own."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+from argparse import Namespace
+from dataclasses import dataclass
+
+from workloads import Layer
+
+ROUND_SECONDS = 0.08
+ONEDNN_CAPS = {"avx2": "AVX2", "simde": "SSE41"}
+# Relative L2 error, and largest error over largest output. In float32 they are twice the library's
+# own bounds, because the other result is rounded too. float16 adds half a unit in the last place.
+TOLERANCES = {"f32": (1e-5, 4e-5), "f16": (4e-4, 6e-4)}
+
+
+class MeasureError(Exception):
+    """The layer was refused, crashed or came out wrong."""
+
+
+@dataclass(frozen=True)
+class Contender:
+    side: str
+    name: str
+    us: float
+    l2_error: float
+    max_error: float
+    plan_us: float
+    pack_us: float
+    workspace_bytes: int
+
+
+@dataclass(frozen=True)
+class Measurement:
+    command: str
+    src_elements: int
+    dst_elements: int
+    contenders: list[Contender]
+
+    @property
+    def ours(self) -> Contender:
+        return min((c for c in self.contenders if c.side == "ours"), key=lambda c: c.us)
+
+    @property
+    def rival(self) -> Contender:
+        """The fastest peer or forced choice; ours where there is none."""
+        rivals = (c for c in self.contenders if c.side != "ours")
+        return min(rivals, key=lambda c: c.us, default=self.ours)
+
+    @property
+    def ratio(self) -> float:
+        return self.rival.us / self.ours.us
+
+
+def measure(layer: Layer, layout: str, options: Namespace) -> Measurement:
+    rank = len(layer.size)
+    settings = layer.cells() | {
+        "layout": layout,
+        "dtype": options.dtype,
+        "isa": options.isa,
+        "threads": options.threads,
+        "algorithm": options.algorithm or ("winograd" if options.tile else "auto"),
+        "tile": "x".join((["0"] * rank + (options.tile or "0").split("x"))[-rank:]),
+        "rivals": options.rivals,
+        "seconds": ROUND_SECONDS * options.budget,
+    }
+    variables = {"OMP_NUM_THREADS": str(options.threads)}
+    if options.isa in ONEDNN_CAPS:
+        variables["ONEDNN_MAX_CPU_ISA"] = ONEDNN_CAPS[options.isa]
+    arguments = [options.program, *(f"{name}={value}" for name, value in settings.items())]
+    command = shlex.join([*(f"{name}={value}" for name, value in variables.items()), *arguments])
+    defaults = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("OMP_", "GOMP_", "ONEDNN_", "DNNL_", "CONVPOOL_ISA"))
+    }
+    done = subprocess.run(
+        arguments, env=defaults | variables, capture_output=True, text=True, check=False
+    )
+    if done.returncode < 0:
+        raise MeasureError(f"{signal.strsignal(-done.returncode)}\n    {command}")
+    if done.returncode:
+        raise MeasureError(done.stderr.strip())
+
+    report = json.loads(done.stdout)
+    contenders = [Contender(**entry) for entry in report["contenders"]]
+    if not any(c.side == "ours" for c in contenders):
+        raise MeasureError(f"{settings['algorithm']} accepts this layer in no layout")
+    l2_limit, max_limit = TOLERANCES[options.dtype]
+    for c in contenders:
+        if c.l2_error > l2_limit or c.max_error > max_limit:
+            raise MeasureError(
+                f"wrong result: {c.name} differs from {contenders[0].name} by {c.l2_error:.1e} "
+                f"(L2) and {c.max_error:.1e} (largest)\n    {command}"
+            )
+    return Measurement(command, report["src_elements"], report["dst_elements"], contenders)

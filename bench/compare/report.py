@@ -1,0 +1,128 @@
+"""Prints measurements and their summary."""
+
+from argparse import Namespace
+from statistics import fmean, geometric_mean
+
+import targets
+from measure import Measurement
+from workloads import Row
+
+Results = list[tuple[Row, Measurement]]
+WORST_ROWS = 8
+
+
+def print_heading(options: Namespace) -> None:
+    print(
+        f"layout {options.layout}, {options.dtype}, isa {options.isa}, {options.threads} thread(s)"
+    )
+    if options.rivals == "peers" and options.isa in ("avx2", "simde"):
+        print("ONNX Runtime cannot be capped: it is left out if this CPU has a better ISA")
+    rival = {"peers": "peer_us", "forced": "best_us", "none": ""}[options.rivals]
+    print(
+        f"{'':7} {'network':14} {'family':12} {'layer':36} {'ours_us':>10} {rival:>10} "
+        f"{'ratio' * bool(rival):>6} {'rate':>10} {'error' * bool(rival):>7}  algorithm"
+    )
+
+
+def rate(row: Row, m: Measurement, dtype: str) -> str:
+    if row.layer.is_conv:
+        return f"{row.layer.flops(m.src_elements, m.dst_elements) / m.ours.us / 1e3:.0f} GF/s"
+    moved = (m.src_elements + m.dst_elements) * {"f32": 4, "f16": 2}[dtype]
+    return f"{moved / m.ours.us / 1e3:.0f} GB/s"
+
+
+def label(row: Row) -> str:
+    return f"{row.network[:14]:14} {row.family[:12]:12} {row.layer!s:36}"
+
+
+def print_row(progress: str, row: Row, m: Measurement, options: Namespace) -> None:
+    versus, error = "", ""
+    if options.rivals != "none":
+        versus, error = f"{m.rival.us:10.2f} {m.ratio:6.2f}", f"{m.ours.l2_error:.1e}"
+    better = options.rivals == "forced" and m.rival.name != m.ours.name and m.ratio < 1
+    print(
+        f"{progress:>7} {label(row)} {m.ours.us:10.2f} {versus:17} "
+        f"{rate(row, m, options.dtype):>10} {error:7}  {m.ours.name}"
+        + f"; best: {m.rival.name}" * better
+    )
+    if options.verbose:
+        for c in sorted(m.contenders, key=lambda c: c.us):
+            print(f"{c.us:83.2f}  {c.side}: {c.name}, error {c.l2_error:.1e}")
+        print(f"    {m.command}")
+
+
+def verdict(ratio: float, target: float | None, share: float) -> str:
+    if target is None:
+        return ""
+    return f"{target * share:7.2f}" + "  MISSED" * (ratio < target * share)
+
+
+def target_share(options: Namespace) -> float:
+    """Other layouts, AVX2 and float16 have to reach 90% of each target."""
+    main_path = options.layout == "blocked" and options.dtype == "f32" and options.isa != "avx2"
+    return 1 if main_path else 0.9
+
+
+def print_families(results: Results, options: Namespace) -> None:
+    print(f"\n{'family':26} {'rows':>5} {'geomean':>8} {'worst':>7} {'target':>7}")
+    for group, ratios in targets.grouped([(row, m.ratio) for row, m in results]).items():
+        mean = geometric_mean(ratios)
+        outcome = verdict(mean, group.target_in(options.layout), target_share(options))
+        print(f"{group!s:26} {len(ratios):5} {mean:8.2f} {min(ratios):7.2f} {outcome}")
+
+
+def print_networks(results: Results, whole: set[str], options: Namespace) -> None:
+    print(
+        f"\n{'network':26} {'layers':>6} {'pack_ms':>8} {'ours_ms':>9}"
+        + f" {'peer_ms':>9} {'ratio':>6} {'target':>7}" * (options.rivals == "peers")
+    )
+    for network in dict.fromkeys(row.network for row, _ in results):
+        own = [(row.count, m) for row, m in results if row.network == network]
+        ours = sum(count * m.ours.us for count, m in own) / 1e3
+        peer = sum(count * m.rival.us for count, m in own) / 1e3
+        pack = sum(count * m.ours.pack_us for count, m in own) / 1e3
+        name, target = network, targets.NETWORKS.get(network)
+        if network not in whole:
+            name, target = f"{network} (part)", None
+        outcome = verdict(peer / ours, target, target_share(options))
+        print(
+            f"{name:26} {sum(count for count, _ in own):6} {pack:8.1f} {ours:9.3f}"
+            + f" {peer:9.3f} {peer / ours:6.2f} {outcome}" * (options.rivals == "peers")
+        )
+
+
+def print_worst(results: Results) -> None:
+    below = sum(m.ratio < targets.SLOWEST_LAYER for _, m in results)
+    print(f"\nworst rows ({below} below {targets.SLOWEST_LAYER})")
+    for row, m in sorted(results, key=lambda result: result[1].ratio)[:WORST_ROWS]:
+        print(f"{m.ratio:7.2f} {label(row)} {m.ours.name} against {m.rival.name}")
+
+
+def print_losses(results: Results) -> None:
+    """How much longer the cost model's choice takes than the best forced one."""
+    # Two timings of one plan differ only by noise.
+    losses = [(row, max(0, 1 / m.ratio - 1) * (m.ours.name != m.rival.name)) for row, m in results]
+    print(f"\n{'loss against the best':26} {'rows':>5} {'mean':>8} {'worst':>7}")
+    everything = {"all": [loss for _, loss in losses]}
+    for name, values in (*targets.grouped(losses).items(), *everything.items()):
+        print(f"{name!s:26} {len(values):5} {fmean(values):8.1%} {max(values):7.1%}")
+
+
+def print_extremes(results: Results, threads: int) -> None:
+    row, m = max(results, key=lambda result: result[1].ours.plan_us)
+    print(f"\nlongest planning: {m.ours.plan_us:.1f} us ({row})")
+    row, m = max(results, key=lambda result: result[1].ours.workspace_bytes)
+    print(f"largest workspace: {m.ours.workspace_bytes / threads / 2**20:.2f} MiB a thread ({row})")
+
+
+def print_summary(results: Results, whole: set[str], options: Namespace) -> None:
+    """`whole` names the networks that have all their rows in `results`."""
+    if options.rivals == "forced":
+        print_losses(results)
+    else:
+        if options.rivals == "peers":
+            print_families(results, options)
+        print_networks(results, whole, options)
+    if options.rivals != "none":
+        print_worst(results)
+    print_extremes(results, options.threads)

@@ -1,0 +1,77 @@
+"""The speed targets: peer time over ours, for float32 on one thread."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from workloads import Layer, Row
+
+SLOWEST_LAYER = 0.9
+
+NETWORKS = {
+    "nnunet3d": 3.0,
+    "r3d_18": 2.7,
+    "vgg16": 2.5,
+    "unet2d": 2.3,
+    "resnet50": 1.3,
+    "mobilenet_v2": 1.1,
+}
+
+
+@dataclass(frozen=True)
+class Group:
+    """A family, or a part of one, whose geometric mean has a target."""
+
+    family: str
+    target: float | None = None
+    part: str = ""
+    holds: Callable[[Layer], bool] = lambda _: True
+    channels_first_target: float | None = None
+
+    def __str__(self) -> str:
+        return f"{self.family}, {self.part}" if self.part else self.family
+
+    def target_in(self, layout: str) -> float | None:
+        return (layout == "first" and self.channels_first_target) or self.target
+
+
+GROUPS = (
+    Group("conv3d", 2.5),
+    Group(
+        "conv3d",
+        4.0,
+        "3x3x3 from 16^3",
+        lambda layer: layer.kernel == (3, 3, 3) and math.prod(layer.size) >= 16**3,
+    ),
+    Group("conv2d", 2.0),
+    Group(
+        "conv2d",
+        3.0,
+        "3x3 from 28x28",
+        lambda layer: layer.kernel == (3, 3) and math.prod(layer.size) >= 28**2,
+    ),
+    Group("conv1d", 1.6),
+    Group("strided", 1.3),
+    Group("stem", 1.3),
+    Group("pointwise", 1.05),
+    Group("depthwise2d", 1.3),
+    Group("depthwise3d", 1.5),
+    Group("grouped", 1.8),
+    Group("transposed", 3.0),
+    Group("transposed", 1.15, "dense", lambda layer: layer.groups == 1),
+    Group("few_channels", 6.0),
+    Group("tiny", 2.5),
+    Group("window3d", 2.5),
+    Group("pool2d", 1.0, channels_first_target=3.0),
+    Group("pool3d", 1.0, channels_first_target=3.0),
+)
+
+
+def grouped(values: list[tuple[Row, float]]) -> dict[Group, list[float]]:
+    """The values of each group that has any. An unknown family is a group with no target."""
+    unknown = {row.family for row, _ in values} - {group.family for group in GROUPS}
+    members = {
+        group: [v for row, v in values if row.family == group.family and group.holds(row.layer)]
+        for group in (*GROUPS, *map(Group, sorted(unknown)))
+    }
+    return {group: found for group, found in members.items() if found}
