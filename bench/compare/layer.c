@@ -6,11 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#pragma weak cvp_pool_defaults
-#pragma weak cvp_pool_infer_shape
-#pragma weak cvp_conv_defaults
-#pragma weak cvp_conv_infer_shape
-
 typedef struct arguments {
     int count;
     char **words;

@@ -9,20 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#pragma weak cvp_pool_create
-#pragma weak cvp_pool_destroy
-#pragma weak cvp_pool_run
-#pragma weak cvp_pool_algorithm
-#pragma weak cvp_pool_workspace_bytes
-#pragma weak cvp_conv_create
-#pragma weak cvp_conv_destroy
-#pragma weak cvp_conv_run
-#pragma weak cvp_conv_pack
-#pragma weak cvp_conv_packed_bytes
-#pragma weak cvp_conv_algorithm
-#pragma weak cvp_conv_algorithm_name
-#pragma weak cvp_conv_workspace_bytes
-
 enum { LAYOUTS = CVP_BLOCKED + 1, PLANNING_REPEATS = 5, LARGEST_TILE = 8 };
 
 /* What all our contenders share. Tensors are made on first use. */
