@@ -98,17 +98,14 @@ static cvp_status read_kernel(const cvp_onnx_node *node, int rank, int64_t *kern
 static const char CONV_ARGUMENTS[] = "X, W and their attributes";
 
 /*
- * ConvTranspose's output_shape, or else a SAME auto_pad, fixes the output size. The pads follow
- * from it: they trim a larger unpadded output, and a smaller one grows at its end.
+ * ConvTranspose's output_shape replaces the pads. They trim a larger unpadded output, on the side
+ * that auto_pad prefers; a smaller one grows at its end.
  */
-static cvp_status fit_output(const cvp_onnx_node *node, cvp_conv_desc *conv, cvp_error *error) {
+static cvp_status fit_output_shape(const cvp_onnx_node *node, cvp_conv_desc *conv, cvp_error *error) {
     cvp_window *window = &conv->window;
     const cvp_padding padding = window->padding;
-    if (node->output_shape.count == 0 && padding == CVP_PAD_EXPLICIT)
-        return CVP_OK;
-
-    int64_t wanted[CVP_MAX_RANK] = {0};
-    CVP_TRY(read_attribute("output_shape", &node->output_shape, conv->rank, 1, wanted, error));
+    int64_t wanted[CVP_MAX_RANK];
+    CVP_TRY(cvp_read_list("output_shape", &node->output_shape, conv->rank, 1, wanted, error));
 
     window->padding = CVP_PAD_EXPLICIT;
     memset(window->pad_before, 0, sizeof window->pad_before);
@@ -119,8 +116,7 @@ static cvp_status fit_output(const cvp_onnx_node *node, cvp_conv_desc *conv, cvp
         return CVP_INVALID(error, "%s: %s", CONV_ARGUMENTS, cause.message);
 
     for (int axis = 0; axis < conv->rank; axis++) {
-        const int64_t size = wanted[axis] ? wanted[axis] : conv->size[axis] * window->stride[axis];
-        const int64_t excess = unpadded.size[axis] - size;
+        const int64_t excess = unpadded.size[axis] - wanted[axis];
         if (excess < 0) {
             conv->output_pad[axis] -= excess;
             continue;
@@ -155,7 +151,8 @@ cvp_status cvp_onnx_describe_conv(const cvp_onnx_node *node, cvp_conv_desc *desc
     if (transposed) {
         CVP_TRY(read_attribute("output_padding", &node->output_padding, x.rank, 0, conv.output_pad,
                                error));
-        CVP_TRY(fit_output(node, &conv, error));
+        if (node->output_shape.count != 0)
+            CVP_TRY(fit_output_shape(node, &conv, error));
     }
     return cvp_accept_conv(&conv, CONV_ARGUMENTS, desc, error);
 }

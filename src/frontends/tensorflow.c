@@ -86,6 +86,9 @@ cvp_status cvp_tf_describe_conv2d(const cvp_tf_conv2d *op, cvp_conv_desc *desc, 
     const axis_order order = {.channels = last ? 3 : 1, .height = last ? 1 : 2};
 
     CVP_TRY(cvp_check_enum("type", (int)op->type, CVP_F16, error));
+    if (op->input.count > 4)
+        return CVP_DECLINE(error, "input has rank %zu; merge its batch axes into one",
+                           op->input.count);
     CVP_TRY(cvp_check_dims("input", &op->input, 4, true, error));
     cvp_conv_desc conv = cvp_conv_defaults(2);
     conv.type = op->type;
