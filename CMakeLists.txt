@@ -8,8 +8,15 @@ option(CONVPOOL_BENCHMARKS "Build the benchmarks (needs Google Benchmark and C++
 option(CONVPOOL_COMPARE "Build the comparison (needs oneDNN, ONNX Runtime and CONVPOOL_PTHREADPOOL)" OFF)
 option(CONVPOOL_EXAMPLES "Build the examples" OFF)
 option(CONVPOOL_WERROR "Treat warnings as errors" OFF)
+option(CONVPOOL_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+
+# A parent project with no build type would otherwise get unoptimised kernels.
+add_compile_options("$<$<STREQUAL:$<CONFIG>,>:-O3;-DNDEBUG>")
 
 include(cmake/library.cmake)
+if(CONVPOOL_INSTALL)
+  include(cmake/install.cmake)
+endif()
 
 if(CONVPOOL_TESTS)
   enable_testing()

@@ -46,7 +46,9 @@ add_library(convpool SHARED ${CONVPOOL_OBJECTS})
 add_library(convpool_static STATIC ${CONVPOOL_OBJECTS})
 add_library(convpool::convpool ALIAS convpool)
 add_library(convpool::static ALIAS convpool_static)
-set_target_properties(convpool PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+# Descriptors are public structs, so before 1.0 each minor version is an ABI of its own.
+set_target_properties(convpool PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 set_target_properties(convpool_static PROPERTIES OUTPUT_NAME convpool EXPORT_NAME static)
 foreach(target convpool convpool_static)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
