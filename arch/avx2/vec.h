@@ -10,7 +10,7 @@ enum { VEC_LANES = 8 };
 #define MAC_ROWS(blocks) 6
 enum { STRIP_OUTPUTS = 8, STRIP_TAPS = 7 };
 
-typedef __m256 vec;
+typedef float vec __attribute__((vector_size(sizeof(__m256))));
 typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));
 
 CVP_INLINE vec vec_splat(float x) { return _mm256_set1_ps(x); }

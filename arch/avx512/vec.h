@@ -11,7 +11,7 @@ enum { VEC_LANES = 16 };
 #define MAC_ROWS(blocks) ((blocks) == 4 ? 6 : 8)
 enum { STRIP_OUTPUTS = 16, STRIP_TAPS = 7 };
 
-typedef __m512 vec;
+typedef float vec __attribute__((vector_size(sizeof(__m512))));
 typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));
 
 CVP_INLINE vec vec_splat(float x) { return _mm512_set1_ps(x); }

@@ -25,6 +25,13 @@ CVP_INLINE void store_elements(void *data, cvp_type type, ptrdiff_t at, vec v, i
         vec_store_n((float *)data + at, v, n);
 }
 
+/** A register of biases, if there are any. Adding -0 changes nothing, not even a zero's sign. */
+CVP_INLINE vec load_bias(const float *bias, int at) {
+    if (bias)
+        return vec_load(bias + at);
+    return vec_splat(-0.F);
+}
+
 /** Copies `n` elements between two strided arrays. */
 CVP_INLINE void move_elements(void *to, ptrdiff_t to_at, ptrdiff_t to_stride, const void *from,
                               ptrdiff_t from_at, ptrdiff_t from_stride, cvp_type type, int n) {

@@ -57,8 +57,8 @@ CVP_INLINE void store_interleaved(const cvp_patch *patch, const finish *f, int l
                 if (lanes == CVP_BLOCK)
                     store_elements(p.data, f->type, at + lane, v, VEC_LANES);
                 else
-                    store_elements(p.data, f->type, at + lane,
-                                   vec_select(vec_first(n), v, vec_zero()), vec_part(width, lane));
+                    store_elements(p.data, f->type, at + lane, vec_keep(v, n),
+                                   vec_part(width, lane));
             }
     }
 }

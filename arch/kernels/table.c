@@ -4,5 +4,10 @@
 extern const cvp_kernels KERNEL(kernels);
 
 #define CVP_SLOT(contract, name) .name = KERNEL(name),
-const cvp_kernels KERNEL(kernels) = {
-    .isa = VEC_ISA, .lanes = VEC_LANES, CVP_KERNEL_SLOTS(CVP_SLOT)};
+const cvp_kernels KERNEL(kernels) = {.isa = VEC_ISA,
+                                     .lanes = VEC_LANES,
+                                     .mac_blocks = MAC_BLOCKS,
+                                     .mac_rows = MAC_ROWS(MAC_BLOCKS),
+                                     .strip_outputs = STRIP_OUTPUTS,
+                                     .strip_taps = STRIP_TAPS,
+                                     CVP_KERNEL_SLOTS(CVP_SLOT)};

@@ -31,6 +31,12 @@ enum { BLOCK_VECS = CVP_BLOCK / VEC_LANES };
 CVP_KERNEL_SLOTS(CVP_DECLARE)
 #undef CVP_DECLARE
 
+/**
+ * Hides an integer's value from the optimiser, which would otherwise precompute every multiple of a
+ * stride, run out of registers and reload them in the loop.
+ */
+#define OPAQUE(integer) __asm__("" : "+r"(integer))
+
 CVP_INLINE vec vec_zero(void) { return vec_splat(0); }
 CVP_INLINE vec vec_abs(vec v) { return (vec)((vec_bits)v & INT32_MAX); }
 
@@ -45,10 +51,10 @@ CVP_INLINE vec_bits vec_load_bits(const int32_t *p) {
     return bits;
 }
 
-/** The mask of the first `n` lanes. */
-CVP_INLINE vec_bits vec_first(int n) {
+/** `v` with all but its first `n` lanes set to 0. */
+CVP_INLINE vec vec_keep(vec v, int n) {
     static const int32_t lane[CVP_BLOCK] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return vec_load_bits(lane) < n;
+    return n == VEC_LANES ? v : (vec)((vec_bits)v & (vec_load_bits(lane) < n));
 }
 
 /** How many of `n` things fall to the register that starts at number `first`. */

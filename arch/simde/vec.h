@@ -14,7 +14,7 @@ enum { VEC_LANES = 4 };
 #define MAC_ROWS(blocks) 2
 enum { STRIP_OUTPUTS = 8, STRIP_TAPS = 5 };
 
-typedef simde__m128 vec;
+typedef float vec __attribute__((vector_size(sizeof(simde__m128))));
 typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));
 
 CVP_INLINE vec vec_splat(float x) { return simde_mm_set1_ps(x); }

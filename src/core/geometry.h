@@ -29,6 +29,23 @@ static inline cvp_range cvp_outputs_inside(const cvp_axis *axis, int64_t t) {
     return cvp_inside(t * axis->dilation - axis->pad, axis->stride, axis->out, axis->in);
 }
 
+/**
+ * With stride or dilation, a window slides one input at a time only over a lattice: outputs
+ * `outputs` apart and taps `taps` apart both move the input by `inputs`.
+ */
+typedef struct cvp_lattice {
+    int64_t outputs, taps, inputs;
+} cvp_lattice;
+
+static inline cvp_lattice cvp_axis_lattice(const cvp_axis *axis) {
+    if (axis->taps == 1)
+        return (cvp_lattice){1, 1, axis->stride};
+    const int64_t common = cvp_gcd(axis->stride, axis->dilation);
+    const int64_t outputs = cvp_ceil_div(axis->dilation, common);
+    return (cvp_lattice){outputs, cvp_ceil_div(axis->stride, common),
+                         cvp_times(axis->stride, outputs)};
+}
+
 /** Kernel, stride and dilation 1, no padding. */
 cvp_window cvp_unit_window(void);
 

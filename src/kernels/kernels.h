@@ -2,10 +2,20 @@
 #ifndef CVP_KERNELS_KERNELS_H
 #define CVP_KERNELS_KERNELS_H
 
+#include "kernels/conv.h"
 #include "kernels/transfer.h"
+#include "kernels/winograd.h"
 
 /** Every slot, as X(contract, name). The contracts are in the headers above. */
 #define CVP_KERNEL_SLOTS(X)                                                                        \
+    X(cvp_mac_kernel, mac)                                                                         \
+    X(cvp_sliding_kernel, slide_blocks)                                                            \
+    X(cvp_sliding_kernel, slide_scalars)                                                           \
+    X(cvp_spread_kernel, spread)                                                                   \
+    X(cvp_transform_kernel, transform_inputs)                                                      \
+    X(cvp_transform_kernel, transform_outputs)                                                     \
+    X(cvp_peak_kernel, peak_floats)                                                                \
+    X(cvp_peak_kernel, peak_blocks)                                                                \
     X(cvp_load_kernel, load_block)                                                                 \
     X(cvp_load_kernel, load_plane)                                                                 \
     X(cvp_store_kernel, store_block)                                                               \
@@ -16,6 +26,10 @@ typedef struct cvp_kernels {
     cvp_isa isa;
     /** Floats in a vector register. */
     int lanes;
+    /** The multiply-accumulate tile: its blocks at most, and its rows at that width. */
+    int mac_blocks, mac_rows;
+    /** The sliding tile: its outputs, and the taps of one slide at most. */
+    int strip_outputs, strip_taps;
 #define CVP_SLOT(contract, name) contract *name;
     CVP_KERNEL_SLOTS(CVP_SLOT)
 #undef CVP_SLOT

@@ -1,0 +1,45 @@
+/* Magnitudes for Winograd's locality check. The contract is in src/kernels/winograd.h. */
+#include "elements.h"
+
+CVP_INLINE void raise_peaks(float *peaks, vec magnitudes, int n) {
+    const vec raised = vec_max_bits(load_elements(peaks, CVP_F32, 0, n), magnitudes);
+    store_elements(peaks, CVP_F32, 0, raised, n);
+}
+
+/** The largest magnitude in each of `n` pixels; the other lanes repeat the last pixel's. */
+CVP_INLINE vec block_magnitudes(const float *values, int n) {
+    vec v[VEC_LANES];
+    CVP_UNROLL
+    for (int i = 0; i < VEC_LANES; i++) {
+        const float *pixel = values + cvp_min(i, n - 1) * CVP_BLOCK;
+        v[i] = vec_abs(vec_load(pixel));
+        CVP_UNROLL
+        for (int lane = VEC_LANES; lane < CVP_BLOCK; lane += VEC_LANES)
+            v[i] = vec_max_bits(v[i], vec_abs(vec_load(pixel + lane)));
+    }
+    /* A binary tree in place: node i joins nodes 2i and 2i + 1, wrapping to the level above. */
+    CVP_UNROLL
+    for (int i = 0; i < VEC_LANES - 1; i++) {
+        const vec a = v[2 * i % VEC_LANES], b = v[(2 * i + 1) % VEC_LANES];
+        v[i] = vec_max_bits(vec_evens(a, b), vec_odds(a, b));
+    }
+    return v[VEC_LANES - 2];
+}
+
+void KERNEL(peak_blocks)(float *peaks, const float *values, int64_t pixels) {
+    int64_t i = 0;
+    for (; i + VEC_LANES <= pixels; i += VEC_LANES)
+        raise_peaks(peaks + i, block_magnitudes(values + i * CVP_BLOCK, VEC_LANES), VEC_LANES);
+    const int n = (int)(pixels - i);
+    if (n)
+        raise_peaks(peaks + i, block_magnitudes(values + i * CVP_BLOCK, n), n);
+}
+
+void KERNEL(peak_floats)(float *peaks, const float *values, int64_t pixels) {
+    int64_t i = 0;
+    for (; i + VEC_LANES <= pixels; i += VEC_LANES)
+        raise_peaks(peaks + i, vec_abs(vec_load(values + i)), VEC_LANES);
+    const int n = (int)(pixels - i);
+    if (n)
+        raise_peaks(peaks + i, vec_abs(vec_load_n(values + i, n)), n);
+}

@@ -1,0 +1,85 @@
+/* The sliding tile and its lane shuffle. The contracts are in src/kernels/conv.h. */
+#include "activation.h"
+#include "elements.h"
+
+#define EACH_OUTPUT                                                                                \
+    CVP_UNROLL                                                                                     \
+    for (int o = 0; o < STRIP_OUTPUTS; o++)
+
+/** Loads each present input once and gives it to every output whose window holds it. */
+CVP_INLINE void slide_rows(vec sum[STRIP_OUTPUTS], const cvp_sliding *s, const cvp_line *line,
+                           const cvp_slide *slide, int lane, bool scalars, int taps) {
+    const float *src = s->src + lane, *weights = s->weights + slide->weights;
+    const ptrdiff_t step = s->src_step, weight_step = s->weight_step,
+                    start = line->src + slide->src;
+    uint32_t present = slide->present;
+    for (const cvp_filter_row *row = line->rows; row < line->rows_end; row++) {
+        vec w[STRIP_TAPS];
+        CVP_UNROLL
+        for (int t = 0; t < taps; t++) {
+            const float *weight = weights + row->weights + t * weight_step;
+            w[t] = scalars ? vec_splat(*weight) : vec_load(weight + lane);
+        }
+        ptrdiff_t at = start + row->src;
+        OPAQUE(present);
+        CVP_UNROLL
+        for (int j = 0; j < STRIP_OUTPUTS + taps - 1; j++, at += step) {
+            OPAQUE(at);
+            if (__builtin_expect(!(present & 1U << j), 0))
+                continue;
+            const vec x = vec_load(src + at);
+            CVP_UNROLL
+            for (int t = taps - 1; t >= 0; t--)
+                if (j - t >= 0 && j - t < STRIP_OUTPUTS)
+                    sum[j - t] = vec_fma(x, w[t], sum[j - t]);
+        }
+    }
+}
+
+CVP_INLINE void compute_strip(const cvp_sliding *s, const cvp_line *line, const cvp_strip *strip,
+                              int lane, bool scalars) {
+    vec sum[STRIP_OUTPUTS];
+    const vec bias = load_bias(s->sink.bias, lane);
+    EACH_OUTPUT sum[o] = bias;
+    for (const cvp_slide *slide = strip->slides; slide < strip->slides_end; slide++) {
+        CVP_UNROLL
+        for (int taps = 1; taps <= STRIP_TAPS; taps++)
+            if (slide->taps == taps) {
+                slide_rows(sum, s, line, slide, lane, scalars, taps);
+                break;
+            }
+    }
+
+    const cvp_sink sink = s->sink;
+    const ptrdiff_t at = line->dst + strip->dst + lane, step = s->dst_step;
+    const int outputs = strip->outputs;
+    if (sink.addend)
+        EACH_OUTPUT if (o < outputs) sum[o] += vec_load(sink.addend + at + o * step);
+    if (sink.clamps)
+        EACH_OUTPUT sum[o] = vec_clamp(sum[o], vec_splat(sink.min), vec_splat(sink.max));
+    EACH_OUTPUT if (o < outputs) vec_store(sink.data + at + o * step, sum[o]);
+}
+
+CVP_INLINE void slide(const cvp_sliding *s, bool scalars) {
+    for (const cvp_line *line = s->lines; line < s->lines_end; line++)
+        for (const cvp_strip *strip = s->strips; strip < s->strips_end; strip++)
+#pragma GCC unroll 1
+            for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES)
+                compute_strip(s, line, strip, lane, scalars);
+}
+
+void KERNEL(slide_blocks)(const cvp_sliding *sliding) { slide(sliding, false); }
+void KERNEL(slide_scalars)(const cvp_sliding *sliding) { slide(sliding, true); }
+
+void KERNEL(spread)(float *dst, const float *src, int64_t pixels, const int32_t from[CVP_BLOCK],
+                    bool merge) {
+    vec_bits index[BLOCK_VECS];
+    for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES)
+        index[lane / VEC_LANES] = vec_load_bits(from + lane);
+    for (int64_t i = 0; i < pixels; i++, src += CVP_BLOCK)
+        for (int v = 0; v < BLOCK_VECS; v++, dst += VEC_LANES) {
+            const vec picked = vec_lookup(src, index[v]);
+            vec_store(dst, merge ? vec_select((index[v] & -CVP_BLOCK) == 0, picked, vec_load(dst))
+                                 : picked);
+        }
+}

@@ -1,0 +1,132 @@
+/* Direct convolution: one product over whole windows, in place or from a zero-padded copy. */
+#include "conv/cost.h"
+#include "conv/product.h"
+
+#include <stdlib.h>
+static long tune(const char *n, long d) {
+    const char *s = getenv(n);
+    return s ? atol(s) : d;
+}
+
+static const int64_t ONE_PIXEL[CVP_AXES] = {1, 1, 1};
+
+typedef struct workspace {
+    ptrdiff_t *src_rows, *dst_rows;
+    cvp_run *runs;
+    cvp_view staged, sums;
+} workspace;
+
+static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, bool planar,
+                         const cvp_axis axis[CVP_AXES], const cvp_box *box) {
+    workspace w;
+    w.src_rows = cvp_take(arena, cvp_box_pixels(box), sizeof *w.src_rows);
+    w.dst_rows = cvp_take(arena, cvp_box_pixels(box), sizeof *w.dst_rows);
+    w.runs = cvp_take(arena, cvp_most_runs(problem->in_channels, planar, axis), sizeof *w.runs);
+    int64_t size[CVP_AXES];
+    cvp_footprint(axis, box->out, size);
+    w.staged = cvp_source_tile(NULL, problem->in_channels, size, planar);
+    w.staged.base = cvp_take(arena, box->images * w.staged.image_stride, sizeof(float));
+    w.sums = cvp_source_tile(NULL, cvp_panel_channels(problem->kernels), box->out, false);
+    w.sums.base = cvp_take(arena, box->images * w.sums.image_stride, sizeof(float));
+    return w;
+}
+
+/** Enough rows to pay for streaming the weights, and few enough inputs to stay in L2. */
+static cvp_box choose_box(const cvp_problem *problem, bool planar, int64_t unit[CVP_AXES]) {
+    const int64_t pixels = tune("PIX", 384), staged_floats = tune("INP", 96) << 10;
+    /* A long row is cut into whole register tiles and whole vectors. */
+    unit[0] = unit[1] = 1;
+    unit[2] = 48;
+    if (!cvp_can_stage(problem, unit, cvp_staged_channels(problem, planar)))
+        unit[2] = 1;
+    return cvp_fit_box(problem, unit, pixels, staged_floats / cvp_staged_channels(problem, planar));
+}
+
+static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
+    recipe->planar = cvp_prefers_planes(problem);
+    if (!cvp_can_stage(problem, ONE_PIXEL, cvp_staged_channels(problem, false)))
+        return INFINITY;
+    int64_t unit[CVP_AXES], size[CVP_AXES];
+    const cvp_box box = choose_box(problem, recipe->planar, unit);
+    const double rows = (double)cvp_box_pixels(&box);
+    const double depth = (double)(problem->in_channels * cvp_tap_count(problem->axis));
+    double cycles = CVP_JOB_CYCLES + cvp_product_cycles(problem, rows, depth, depth);
+    if (!cvp_is_native(&problem->src) || problem->axis[2].pad > 0)
+        cycles += (double)(box.images * cvp_footprint(problem->axis, box.out, size)) *
+                  (double)cvp_staged_channels(problem, recipe->planar) / CVP_BLOCK *
+                  cvp_transfer_cycles(problem, &problem->src, recipe->planar);
+    if (!problem->sinks)
+        cycles += rows * (double)cvp_blocks(problem->out_channels) *
+                  cvp_transfer_cycles(problem, &problem->dst, false);
+    return cycles * cvp_output_pixels(problem) / rows;
+}
+
+static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid) {
+    int64_t unit[CVP_AXES];
+    cvp_box box = choose_box(problem, recipe->planar, unit);
+    box = cvp_cut_grid(problem, false, box, unit, problem->out_channels,
+                       cvp_panel_channels(problem->kernels), grid);
+    grid->channels_first = (double)problem->out_channels > cvp_output_pixels(problem);
+    cvp_arena arena = {0};
+    lay_out(&arena, problem, recipe->planar, problem->axis, &box);
+    grid->scratch_bytes = (size_t)arena.used;
+}
+
+static int64_t packed_floats(const cvp_problem *problem, const cvp_recipe *recipe) {
+    (void)recipe;
+    return cvp_product_floats(problem, problem->in_channels * cvp_tap_count(problem->axis));
+}
+
+static void pack(const cvp_problem *problem, const cvp_recipe *recipe, const cvp_filter *filter,
+                 int64_t block, float *packed, float *scratch) {
+    (void)scratch;
+    cvp_pack_terms(problem, recipe->planar, filter, block, 0,
+                   filter->in_channels * cvp_volume(filter->taps), packed);
+}
+
+static void run(const cvp_job *job, void *scratch) {
+    const cvp_problem *problem = job->problem;
+    const bool planar = job->recipe->planar;
+    const cvp_box box = cvp_job_box(job);
+    const workspace w = lay_out(&(cvp_arena){scratch, 0}, problem, planar, job->axis, &box);
+
+    const cvp_view source = cvp_window_source(job, planar, &w.staged);
+    const int64_t strides[CVP_AXES] = {job->axis[0].stride, job->axis[1].stride,
+                                       job->axis[2].stride};
+    cvp_list_rows(&source, &box, strides, w.src_rows);
+    const bool sinks = problem->sinks && cvp_is_native(&job->dst);
+    const cvp_view *target = sinks ? &job->dst : &w.sums;
+    cvp_list_rows(target, &box, NULL, w.dst_rows);
+    const int64_t depth = problem->in_channels * cvp_tap_count(job->axis);
+    cvp_product product = {.src = cvp_floats(&source),
+                           .src_rows = w.src_rows,
+                           .dst_rows = w.dst_rows,
+                           .rows = cvp_box_pixels(&box),
+                           .runs = w.runs,
+                           .run_count = cvp_list_runs(&source, planar, job->axis, w.runs),
+                           .depth = depth,
+                           .slice = tune("SLICE", CVP_DEFAULT_SLICE),
+                           .weights = job->weights + job->first_channel * depth,
+                           .channels = job->dst.channels,
+                           .dst_block_stride = target->block_stride,
+                           .spare_lanes = target->spare_lanes,
+                           .sink = sinks ? cvp_job_sink(job) : (cvp_sink){.data = w.sums.base}};
+    if (sinks) {
+        cvp_multiply(problem->kernels, &product);
+        return;
+    }
+    /* A panel at a time, so that the sums are still in cache when they are stored. */
+    for (int64_t channel = 0; channel < job->dst.channels; channel += w.sums.channels) {
+        cvp_job panel = *job;
+        cvp_job_select(&panel, channel, w.sums.channels);
+        product.weights = job->weights + panel.first_channel * depth;
+        product.channels = panel.dst.channels;
+        cvp_multiply(problem->kernels, &product);
+        cvp_view sums = w.sums;
+        for (int64_t image = 0; image < job->images; image++, cvp_select_image(&sums, 1))
+            cvp_job_store(&panel, image, &sums);
+    }
+}
+
+const cvp_algorithm cvp_direct = {"direct",      false, choose, schedule,
+                                  packed_floats, pack,  run,    cvp_describe_product};

@@ -1,0 +1,85 @@
+/*
+ * The matrix product behind the dense algorithms: rows of source pixels times packed weights.
+ *
+ * The source is a stack of planes, each a block of channels or, if planar, one channel. A sum runs
+ * over planes, then taps, then a plane's channels. Weights are stored in that order, in panels as
+ * wide as the multiply-accumulate tile, so that a product reads them as one stream.
+ */
+#ifndef CVP_CONV_PRODUCT_H
+#define CVP_CONV_PRODUCT_H
+
+#include "conv/box.h"
+
+typedef struct cvp_product {
+    const float *src;
+    const ptrdiff_t *src_rows, *dst_rows;
+    const cvp_run *runs;
+    int64_t rows, run_count;
+    /** The terms of one sum: the runs' total length. */
+    int64_t depth;
+    /** Sums restart after about this many terms, for accuracy and to keep weights in cache. */
+    int64_t slice;
+    /** The panel of the first of `channels` output channels. */
+    const float *weights;
+    int64_t channels;
+    ptrdiff_t dst_block_stride;
+    /** Whether the rest of the last block is to be zeroed. */
+    bool spare_lanes;
+    cvp_sink sink;
+} cvp_product;
+
+enum { CVP_DEFAULT_SLICE = 512 };
+
+void cvp_multiply(const cvp_kernels *kernels, const cvp_product *product);
+
+static inline int64_t cvp_panel_channels(const cvp_kernels *kernels) {
+    return (int64_t)kernels->mac_blocks * CVP_BLOCK;
+}
+
+/** The floats in the weights of a product with this depth. */
+static inline int64_t cvp_product_floats(const cvp_problem *problem, int64_t depth) {
+    return cvp_times(depth, cvp_blocks(problem->out_channels) * CVP_BLOCK);
+}
+
+/** Whether to stage planes: with few channels, a row of taps makes a longer run than a pixel. */
+bool cvp_prefers_planes(const cvp_problem *problem);
+
+/** The floats in one source pixel, staged either way. */
+static inline int64_t cvp_staged_channels(const cvp_problem *problem, bool planar) {
+    return planar ? problem->in_channels : cvp_blocks(problem->in_channels) * CVP_BLOCK;
+}
+
+/** A tile for staged inputs of `size`, and its floats as `image_stride`. */
+cvp_view cvp_source_tile(float *data, int64_t channels, const int64_t size[CVP_AXES], bool planar);
+
+/**
+ * A view that starts at the first window of the job and holds all of them: the source itself if it
+ * needs no padding or conversion, and otherwise `tile`, filled from it.
+ */
+cvp_view cvp_window_source(const cvp_job *job, bool planar, const cvp_view *tile);
+
+/** Lists the offsets in `view` of a box's pixels, which are `step` apart; NULL means 1. */
+void cvp_list_rows(const cvp_view *view, const cvp_box *box, const int64_t *step, ptrdiff_t *rows);
+
+/** Lists the runs of one window of `source`, at most cvp_most_runs, and gives their number. */
+int64_t cvp_list_runs(const cvp_view *source, bool planar, const cvp_axis axis[CVP_AXES],
+                      cvp_run *runs);
+
+static inline int64_t cvp_most_runs(int64_t channels, bool planar, const cvp_axis axis[CVP_AXES]) {
+    return (planar ? channels : cvp_blocks(channels)) * cvp_tap_count(axis);
+}
+
+/** Writes `filter` as terms `first_term` onwards of output block `block`, in a product of `depth`.
+ */
+void cvp_pack_terms(const cvp_problem *problem, bool planar, const cvp_filter *filter,
+                    int64_t block, int64_t first_term, int64_t depth, float *weights);
+
+/** The cycles for `rows` rows and `terms` terms, in products of `depth`, weight traffic included.
+ */
+double cvp_product_cycles(const cvp_problem *problem, double rows, double terms, double depth);
+
+/** The tile's rows by its channels. */
+void cvp_describe_product(const cvp_problem *problem, const cvp_recipe *recipe, char *text,
+                          size_t size);
+
+#endif

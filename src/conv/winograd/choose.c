@@ -1,0 +1,210 @@
+/* Choosing a tile for each axis, and the chunk of tiles that one task takes. */
+#include "conv/cost.h"
+#include "conv/winograd/winograd.h"
+
+#include <stdlib.h>
+static long tune(const char *n, long d) {
+    const char *s = getenv(n);
+    return s ? atol(s) : d;
+}
+
+enum { MOST_SCRATCH_BYTES = 15 << 20, MOST_OPTIONS = 16 };
+
+/** One way to treat one axis. */
+typedef struct option {
+    cvp_tiling tiling;
+    /** Over the whole axis. */
+    double tiles, products;
+    double gain;
+} option;
+
+/** How much F(m, r) on n points enlarges rounding errors: the RMS over its outputs, at worst. */
+static double error_gain(const cvp_tiling *tiling) {
+    static const double gain[][2] = {{1.07, 1.07}, {1.29, 1.29}, {1.62, 1.68},
+                                     {2.19, 2.32}, {3.11, 3.36}, {4.54, 4.98}};
+    return gain[tiling->points - CVP_MIN_POINTS][tiling->outputs == 2 || tiling->taps == 2];
+}
+
+/** The longest slice whose relative L2 error stays safely below 5e-6, or 0 if none does. */
+static int accurate_slice(double gain, double depth) {
+    const double per_term = 1.7e-8, bound = 4.1e-6, transforms = 12;
+    const double terms_allowed = bound * bound / (gain * gain * per_term * per_term) - transforms;
+    for (int slice = tune("WSLICE", 256); slice >= 64; slice /= 2)
+        if ((depth <= slice * 1.25 ? depth : slice + depth / slice) <= terms_allowed)
+            return slice;
+    return 0;
+}
+
+static bool dominates(const option *a, const option *b) {
+    return a->products <= b->products && a->gain <= b->gain &&
+           cvp_products(&a->tiling) <= cvp_products(&b->tiling);
+}
+
+/** Lists the options for an axis, but none that another beats in work, weights and error alike. */
+static int list_options(const cvp_problem *problem, bool planar, int a,
+                        option options[MOST_OPTIONS]) {
+    const cvp_axis *axis = &problem->axis[a];
+    const int forced = problem->forced_tile[a];
+    int count = 0;
+    if (forced <= 1)
+        options[count++] = (option){{.axis = a, .outputs = 1},
+                                    (double)axis->out,
+                                    (double)axis->out * (double)axis->taps,
+                                    1};
+    if (forced == 1 || problem->uneven[a] || (planar && a == 2) || axis->dilation > 1 << 12)
+        return count;
+    const int first = count;
+    for (int taps = (int)cvp_min(axis->taps, CVP_MAX_POINTS - 1); taps >= 2; taps--) {
+        option o;
+        if (!cvp_make_tiling(problem->axis, a, 2, taps, &o.tiling))
+            continue;
+        for (cvp_tiling *t = &o.tiling; t->points <= CVP_MAX_POINTS; t->points++, t->outputs++) {
+            o.tiles = (double)cvp_tile_count(t, axis->out);
+            o.products = o.tiles * cvp_products(t);
+            o.gain = error_gain(t);
+            bool useful = (!forced || t->outputs == forced) && count < MOST_OPTIONS;
+            for (int i = first; i < count && useful; i++)
+                useful = !dominates(&options[i], &o);
+            if (useful)
+                options[count++] = o;
+        }
+    }
+    return count;
+}
+
+static void nest_units(const cvp_nest *nest, int64_t unit[CVP_AXES]) {
+    unit[0] = unit[1] = unit[2] = 1;
+    for (int level = 0; level < nest->levels; level++)
+        unit[nest->tiling[level].axis] = cvp_tiling_unit(&nest->tiling[level]);
+}
+
+/** The rows a product should have: the further away its weights are, the more rows must share them.
+ */
+static int64_t wanted_tiles(double weight_bytes) {
+    return tune("TILES", weight_bytes < 1e6 ? 32 : weight_bytes < 12e6 ? 56 : 112);
+}
+
+static cvp_box choose_box(const cvp_problem *problem, const cvp_recipe *recipe,
+                          const cvp_nest *nest) {
+    int64_t unit[CVP_AXES];
+    nest_units(nest, unit);
+    /* Count in units, so that partial tiles at the edges count in full. */
+    cvp_problem padded = *problem;
+    for (int a = 0; a < CVP_AXES; a++)
+        padded.axis[a].out = cvp_round_up(problem->axis[a].out, unit[a]);
+    int64_t pixels = wanted_tiles((double)cvp_transformed_floats(problem, nest) * sizeof(float)) *
+                     (nest->levels == 1 ? 2 : 1);
+    for (int level = 0; level < nest->levels; level++)
+        pixels *= nest->tiling[level].outputs;
+    for (;; pixels /= 2) {
+        const cvp_box box = cvp_fit_box(&padded, unit, pixels, INT64_MAX / 2);
+        if (pixels == 0 ||
+            cvp_winograd_scratch_bytes(problem, recipe, nest, &box) <= MOST_SCRATCH_BYTES)
+            return box;
+    }
+}
+
+/** The cycles for one image with these options. */
+static double estimate(const cvp_problem *problem, bool planar,
+                       const option *const choice[CVP_AXES], double slice) {
+    const double fma = cvp_fma_cycles(problem);
+    const double in_planes = (double)cvp_staged_channels(problem, planar) / CVP_BLOCK;
+    const double out_planes = (double)cvp_blocks(problem->out_channels);
+    double in_size[CVP_AXES], inputs = 1, outputs = 1, tiles = 1;
+    double terms = (double)problem->in_channels, depth = terms;
+    int levels = 0;
+    for (int a = 0; a < CVP_AXES; a++) {
+        const cvp_tiling *t = &choice[a]->tiling;
+        in_size[a] = choice[a]->tiles * t->outputs * (double)problem->axis[a].stride;
+        inputs *= in_size[a];
+        outputs *= choice[a]->tiles * t->outputs;
+        tiles *= choice[a]->tiles;
+        terms *= t->outputs > 1 ? cvp_products(t) : (double)problem->axis[a].taps;
+        depth *= t->outputs > 1 ? t->pieces : (double)problem->axis[a].taps;
+        levels += t->outputs > 1;
+    }
+    const double halo = 1.4, checking = 2 * fma;
+    double cycles = inputs * in_planes * halo *
+                        (cvp_transfer_cycles(problem, &problem->src, planar) + checking) +
+                    outputs * (out_planes * cvp_transfer_cycles(problem, &problem->dst, false) + 3);
+    for (int a = 0; a < CVP_AXES; a++) {
+        const cvp_tiling *t = &choice[a]->tiling;
+        if (t->outputs == 1)
+            continue;
+        inputs *= choice[a]->products / in_size[a];
+        outputs *= (double)t->points / t->outputs;
+        cycles += (inputs * in_planes + outputs * out_planes) * (1.6 + fma * t->points / 4);
+    }
+    const double all_tiles = tiles * (double)cvp_max(problem->batch, 1);
+    const double wanted =
+        (double)wanted_tiles(terms * out_planes * CVP_CACHE_LINE) * (levels == 1 ? 2 : 1);
+    const double rows = all_tiles <= wanted ? all_tiles : 0.85 * wanted;
+    return cycles + tiles / rows *
+                        (4 * CVP_JOB_CYCLES +
+                         cvp_product_cycles(problem, rows, terms, depth < slice ? depth : slice));
+}
+
+/** Makes `recipe` of these options, if they meet the error bound and transform anything. */
+static bool make_recipe(const cvp_problem *problem, const option *const choice[CVP_AXES],
+                        cvp_recipe *recipe) {
+    double gain = 1, depth = (double)problem->in_channels;
+    for (int a = 0; a < CVP_AXES; a++) {
+        const cvp_tiling *t = &choice[a]->tiling;
+        recipe->outputs[a] = t->outputs;
+        recipe->taps[a] = t->taps;
+        gain *= choice[a]->gain;
+        depth *= t->outputs > 1 ? t->pieces : (double)problem->axis[a].taps;
+    }
+    recipe->slice = accurate_slice(gain, depth);
+    return gain > 1 && recipe->slice;
+}
+
+static bool fits(const cvp_problem *problem, const cvp_recipe *recipe) {
+    const cvp_nest nest = cvp_make_nest(problem->axis, recipe);
+    cvp_box least = {.images = 1};
+    nest_units(&nest, least.out);
+    return cvp_can_stage(problem, least.out, cvp_staged_channels(problem, recipe->planar)) &&
+           cvp_winograd_scratch_bytes(problem, recipe, &nest, &least) <= MOST_SCRATCH_BYTES;
+}
+
+double cvp_winograd_choose(const cvp_problem *problem, cvp_recipe *recipe) {
+    cvp_recipe tried = {.planar = cvp_prefers_planes(problem) && problem->forced_tile[2] <= 1};
+    option options[CVP_AXES][MOST_OPTIONS];
+    int count[CVP_AXES];
+    for (int a = 0; a < CVP_AXES; a++)
+        count[a] = list_options(problem, tried.planar, a, options[a]);
+    const double per_product = (double)problem->in_channels *
+                               (double)cvp_blocks(problem->out_channels) * cvp_fma_cycles(problem);
+    double least = INFINITY;
+    for (int d = count[0] - 1; d >= 0; d--)
+        for (int h = count[1] - 1; h >= 0; h--)
+            for (int w = count[2] - 1; w >= 0; w--) {
+                const option *const choice[CVP_AXES] = {&options[0][d], &options[1][h],
+                                                        &options[2][w]};
+                if (choice[0]->products * choice[1]->products * choice[2]->products * per_product >=
+                        least ||
+                    !make_recipe(problem, choice, &tried))
+                    continue;
+                const double cycles = estimate(problem, tried.planar, choice, tried.slice);
+                if (cycles < least && fits(problem, &tried)) {
+                    least = cycles;
+                    *recipe = tried;
+                }
+            }
+    return least;
+}
+
+void cvp_winograd_schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid) {
+    const cvp_nest nest = cvp_make_nest(problem->axis, recipe);
+    int64_t unit[CVP_AXES];
+    nest_units(&nest, unit);
+    const cvp_box box =
+        cvp_cut_grid(problem, false, choose_box(problem, recipe, &nest), unit,
+                     problem->out_channels, cvp_panel_channels(problem->kernels), grid);
+    /* Sharing out channels repeats the input transforms; sharing out tiles repeats the weights. */
+    grid->channels_first = problem->out_channels >= 256;
+    cvp_box whole_tiles = box;
+    for (int a = 0; a < CVP_AXES; a++)
+        whole_tiles.out[a] = cvp_round_up(box.out[a], unit[a]);
+    grid->scratch_bytes = (size_t)cvp_winograd_scratch_bytes(problem, recipe, &nest, &whole_tiles);
+}

@@ -1,0 +1,100 @@
+/* Transforming the weights, by the same nesting that the engine follows. */
+#include "conv/winograd/winograd.h"
+
+#include <string.h>
+
+typedef struct packer {
+    const cvp_problem *problem;
+    cvp_nest nest;
+    bool planar;
+    int64_t block;
+    float *next;
+} packer;
+
+int64_t cvp_transformed_floats(const cvp_problem *problem, const cvp_nest *nest) {
+    int64_t terms = problem->in_channels * cvp_tap_count(nest->inner);
+    for (int level = 0; level < nest->levels; level++)
+        terms *= cvp_products(&nest->tiling[level]);
+    return cvp_product_floats(problem, terms);
+}
+
+int64_t cvp_winograd_packed_floats(const cvp_problem *problem, const cvp_recipe *recipe) {
+    const cvp_nest nest = cvp_make_nest(problem->axis, recipe);
+    return cvp_transformed_floats(problem, &nest) + cvp_direct.packed_floats(problem, recipe);
+}
+
+/** The block of `taps` weights, `step` apart, that `row` makes of them. */
+static inline void combine(float *restrict to, const float *restrict from, ptrdiff_t step,
+                           const float *row, int taps) {
+    float sum[CVP_BLOCK] = {0};
+    for (int t = 0; t < taps; t++, from += step)
+        for (int lane = 0; lane < CVP_BLOCK; lane++)
+            sum[lane] += row[t] * from[lane];
+    memcpy(to, sum, sizeof sum);
+}
+
+/** The filter at one position of a tiling, written to `to`. Its pieces become further channels. */
+static cvp_filter transform(const cvp_filter *filter, const cvp_tiling *tiling, int position,
+                            float *to) {
+    float row[CVP_MAX_POINTS];
+    for (int t = 0; t < tiling->taps; t++)
+        row[t] = (float)cvp_weight_row(tiling->points, position, tiling->taps, t);
+    const int pieces = cvp_pieces_at(tiling, position);
+    cvp_filter result = *filter;
+    result.data = to;
+    result.in_channels *= pieces;
+    result.taps[tiling->axis] = 1;
+    result.channel_stride = CVP_BLOCK;
+    for (int a = CVP_AXES - 1; a >= 0; a--) {
+        result.tap_stride[a] = result.channel_stride;
+        result.channel_stride *= result.taps[a];
+    }
+
+    const ptrdiff_t *stride = filter->tap_stride, along = stride[tiling->axis];
+    for (int piece = 0; piece < pieces; piece++) {
+        const int taps = tiling->taps - (piece >= tiling->full_pieces);
+        for (int64_t c = 0; c < filter->in_channels; c++) {
+            const float *from =
+                filter->data + c * filter->channel_stride + tiling->first_tap[piece] * along;
+            for (int64_t d = 0; d < result.taps[0]; d++)
+                for (int64_t h = 0; h < result.taps[1]; h++)
+                    for (int64_t w = 0; w < result.taps[2]; w++, to += CVP_BLOCK)
+                        combine(to, from + d * stride[0] + h * stride[1] + w * stride[2],
+                                along * tiling->lattice.taps, row, taps);
+        }
+    }
+    return result;
+}
+
+static void pack_level(packer *p, int level, const cvp_filter *filter, float *scratch) {
+    if (level < p->nest.levels) {
+        const cvp_tiling *tiling = &p->nest.tiling[level];
+        for (int position = 0; position < tiling->points; position++) {
+            const cvp_filter inner = transform(filter, tiling, position, scratch);
+            pack_level(p, level + 1, &inner, scratch + inner.in_channels * inner.channel_stride);
+        }
+        return;
+    }
+    const int64_t channels = p->problem->in_channels, taps = cvp_volume(filter->taps);
+    cvp_filter piece = *filter;
+    piece.in_channels = channels;
+    for (int64_t c = 0; c < filter->in_channels; c += channels) {
+        piece.data = filter->data + c * filter->channel_stride;
+        cvp_pack_terms(p->problem, p->planar, &piece, p->block, c * taps,
+                       filter->in_channels * taps, p->next);
+    }
+    p->next += cvp_product_floats(p->problem, filter->in_channels * taps);
+}
+
+void cvp_winograd_pack(const cvp_problem *problem, const cvp_recipe *recipe,
+                       const cvp_filter *filter, int64_t block, float *packed, float *scratch) {
+    cvp_axis phase[CVP_AXES];
+    for (int a = 0; a < CVP_AXES; a++) {
+        phase[a] = problem->axis[a];
+        phase[a].taps = filter->taps[a];
+    }
+    packer p = {problem, cvp_make_nest(phase, recipe), recipe->planar, block, packed};
+    pack_level(&p, 0, filter, scratch);
+    packed += cvp_transformed_floats(problem, &p.nest);
+    cvp_direct.pack(problem, recipe, filter, block, packed, scratch);
+}

@@ -1,0 +1,107 @@
+/*
+ * Winograd convolution, nested axis by axis. Each transformed axis is one level: transform along
+ * it, solve one smaller problem at each of its positions, transform back. The innermost problem is
+ * a product over channels and over the taps of any axes that stay direct. So the fully transformed
+ * data, the largest by far, only ever exists for one row of positions.
+ */
+#ifndef CVP_CONV_WINOGRAD_H
+#define CVP_CONV_WINOGRAD_H
+
+#include "conv/product.h"
+
+enum { CVP_MAX_PIECES = 8 };
+
+/**
+ * F(outputs, taps) on one axis. A long or strided filter is cut into pieces, whose products add up
+ * like further channels. The first `full_pieces` have `taps` taps. The rest have one fewer, so
+ * they need no product at infinity.
+ */
+typedef struct cvp_tiling {
+    int axis, outputs, taps, points;
+    int pieces, full_pieces, first_tap[CVP_MAX_PIECES];
+    cvp_lattice lattice;
+} cvp_tiling;
+
+/** The transformed axes, outermost first. */
+typedef struct cvp_nest {
+    int levels;
+    cvp_tiling tiling[CVP_AXES];
+    /** The problem's axes, with a single tap and no stride on the transformed ones. */
+    cvp_axis inner[CVP_AXES];
+    /** Of all levels together. */
+    int64_t pieces;
+} cvp_nest;
+
+/** False if the axis's taps cannot be cut into such pieces. */
+bool cvp_make_tiling(const cvp_axis axis[CVP_AXES], int a, int outputs, int taps,
+                     cvp_tiling *tiling);
+
+cvp_nest cvp_make_nest(const cvp_axis axis[CVP_AXES], const cvp_recipe *recipe);
+
+static inline int cvp_pieces_at(const cvp_tiling *tiling, int position) {
+    return position == tiling->points - 1 ? tiling->full_pieces : tiling->pieces;
+}
+
+/** The products for one tile. */
+static inline int cvp_products(const cvp_tiling *tiling) {
+    return (tiling->points - 1) * tiling->pieces + tiling->full_pieces;
+}
+
+/** With dilation, neighbouring outputs belong to different tiles, which together fill a unit. */
+static inline int64_t cvp_tiling_unit(const cvp_tiling *tiling) {
+    return tiling->outputs * tiling->lattice.outputs;
+}
+
+static inline int64_t cvp_tile_count(const cvp_tiling *tiling, int64_t outputs) {
+    const int64_t unit = cvp_tiling_unit(tiling);
+    return outputs / unit * tiling->lattice.outputs +
+           cvp_min(outputs % unit, tiling->lattice.outputs);
+}
+
+/** The first output of tile `tile`. */
+static inline int64_t cvp_tile_start(const cvp_tiling *tiling, int64_t tile) {
+    return tile / tiling->lattice.outputs * cvp_tiling_unit(tiling) +
+           tile % tiling->lattice.outputs;
+}
+
+/** A box of outputs, grown to whole tiles. On a direct axis a tile is one output. */
+typedef struct cvp_chunk {
+    int64_t images, tiles[CVP_AXES], out[CVP_AXES], in[CVP_AXES];
+} cvp_chunk;
+
+/* choose.c */
+double cvp_winograd_choose(const cvp_problem *problem, cvp_recipe *recipe);
+void cvp_winograd_schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid);
+
+/* weights.c: those of each position in the order of use, then the direct ones for repairs. */
+int64_t cvp_transformed_floats(const cvp_problem *problem, const cvp_nest *nest);
+int64_t cvp_winograd_packed_floats(const cvp_problem *problem, const cvp_recipe *recipe);
+void cvp_winograd_pack(const cvp_problem *problem, const cvp_recipe *recipe,
+                       const cvp_filter *filter, int64_t block, float *packed, float *scratch);
+
+/* engine.c */
+int64_t cvp_winograd_scratch_bytes(const cvp_problem *problem, const cvp_recipe *recipe,
+                                   const cvp_nest *nest, const cvp_box *box);
+void cvp_winograd_run(const cvp_job *job, void *scratch);
+
+/* locality.c */
+
+/** One image of a job, and what is needed to compute some of its outputs directly. */
+typedef struct cvp_guard {
+    const cvp_job *job;
+    const cvp_nest *nest;
+    const cvp_chunk *chunk;
+    /** The largest magnitude in each input pixel; cvp_needs_repair makes it that of each window. */
+    float *peaks;
+    ptrdiff_t *src_rows, *dst_rows;
+    cvp_run *runs;
+    float *staged;
+} cvp_guard;
+
+/** False if no output can have been spoiled by a value outside its window. */
+bool cvp_needs_repair(const cvp_guard *guard);
+
+/** Replaces each output in `sums` that may have been. The choice depends on its own tile alone. */
+void cvp_repair(const cvp_guard *guard, int64_t image, const cvp_view *sums);
+
+#endif

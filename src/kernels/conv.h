@@ -1,0 +1,100 @@
+/* Contracts of the microkernels that multiply. Offsets and strides count floats. */
+#ifndef CVP_KERNELS_CONV_H
+#define CVP_KERNELS_CONV_H
+
+#include <convpool/tensor.h>
+
+#include <stdbool.h>
+
+/**
+ * Where sums go straight from registers: data[i] = clamp(bias + sum + addend[i]). This is the part
+ * of the epilogue that is cheap enough to repeat in every tile; the store kernels do all of it.
+ */
+typedef struct cvp_sink {
+    float *data;
+    /** A residual, or `data` itself to accumulate; or NULL. */
+    const float *addend;
+    /** One per lane, in whole blocks; or NULL. */
+    const float *bias;
+    /** `min` and `max` apply if `clamps`. */
+    float min, max;
+    bool clamps;
+} cvp_sink;
+
+/** `length` neighbouring inputs that each row multiplies with the next `length` weight rows. */
+typedef struct cvp_run {
+    ptrdiff_t offset, length;
+} cvp_run;
+
+/**
+ * The multiply-accumulate tile, which serves every dense algorithm. For each row r and lane l,
+ *   sum = the sum over runs, and i below their length, of
+ *         src[src_rows[r] + offset + i] * (the next weight row)[l], in that order,
+ * goes to the sink at dst_rows[r] + l / 16 * dst_block_stride + l % 16. A weight row is `lanes`
+ * rounded up to whole blocks, at most `mac_blocks` of them. Lanes from `lanes` up to `width`
+ * become 0. A row's result does not depend on the other rows.
+ */
+typedef struct cvp_mac {
+    const float *src, *weights;
+    const ptrdiff_t *src_rows, *dst_rows;
+    const cvp_run *runs;
+    int64_t rows, run_count;
+    int lanes, width;
+    ptrdiff_t dst_block_stride;
+    cvp_sink sink;
+    /** Weights for a later call, as many as this one's, to prefetch. Any address will do. */
+    const float *upcoming;
+} cvp_mac;
+typedef void cvp_mac_kernel(const cvp_mac *mac);
+
+/** One row of the filter across the strip's axis: where its inputs and its weights start. */
+typedef struct cvp_filter_row {
+    ptrdiff_t src, weights;
+} cvp_filter_row;
+
+/** A line of outputs along the strip's axis, with those filter rows that fall inside the input. */
+typedef struct cvp_line {
+    ptrdiff_t src, dst;
+    const cvp_filter_row *rows, *rows_end;
+} cvp_line;
+
+/** Up to `strip_taps` taps that slide over one series of inputs. Bit j: input j is not padding. */
+typedef struct cvp_slide {
+    ptrdiff_t src, weights;
+    uint32_t present;
+    int taps;
+} cvp_slide;
+
+/** Up to `strip_outputs` outputs of a line that are summed in registers together. */
+typedef struct cvp_strip {
+    ptrdiff_t dst;
+    int outputs;
+    const cvp_slide *slides, *slides_end;
+} cvp_strip;
+
+/**
+ * The sliding tile, in which lanes never mix: 16 channels for depthwise convolution, 16 pixels for
+ * planar. For each line, strip and output o, the block
+ *   sum = the sum over slides, rows, and taps t with input o + t present, in that order, of
+ *         src[line.src + slide.src + row.src + (o + t) * src_step] *
+ *         weights[slide.weights + row.weights + t * weight_step]
+ * goes to the sink at line.dst + strip.dst + o * dst_step. Only present inputs are read. A weight
+ * is a block in `slide_blocks`, and one float for all lanes in `slide_scalars`.
+ */
+typedef struct cvp_sliding {
+    const float *src, *weights;
+    const cvp_line *lines, *lines_end;
+    const cvp_strip *strips, *strips_end;
+    ptrdiff_t src_step, weight_step, dst_step;
+    cvp_sink sink;
+} cvp_sliding;
+typedef void cvp_sliding_kernel(const cvp_sliding *sliding);
+
+/**
+ * For each of `pixels` blocks, lane l of `dst` becomes lane `from[l]` of `src`. Where that is
+ * outside [0, 16) the lane is left as it was if `merge`, and is unspecified otherwise.
+ */
+typedef void cvp_spread_kernel(float *dst, const float *src, int64_t pixels,
+                               const int32_t from[CVP_BLOCK], bool merge);
+
+#endif

@@ -1,0 +1,99 @@
+/*
+ * Winograd's transforms, derived from their interpolation points, and their microkernels.
+ *
+ * F(m, r) gives m outputs of an r-tap filter from n = m + r - 1 products, one at each of n points:
+ * pairs +p, -p, then 0 if n is even, and last infinity. With M(x) the product of (x - a) over the
+ * finite points, point a has
+ *   input row    the coefficients of M(x) / (x - a)    at infinity, of M(x)
+ *   weight row   a^t / M'(a), for tap t                at infinity, the last tap
+ *   output row   a^i, for output i                     at infinity, the last output
+ * Without the point at infinity the same rows compute r - 1 taps.
+ */
+#ifndef CVP_KERNELS_WINOGRAD_H
+#define CVP_KERNELS_WINOGRAD_H
+
+#include "core/sizes.h"
+
+#include <stddef.h>
+
+enum { CVP_MIN_POINTS = 3, CVP_MAX_POINTS = 8, CVP_MAX_PAIRS = 3 };
+
+CVP_INLINE int cvp_pairs(int points) { return (points - 1) / 2; }
+CVP_INLINE bool cvp_has_zero(int points) { return points % 2 == 0; }
+
+/** The p of a pair: the multiples of 1/8 that amplify rounding least. */
+CVP_INLINE double cvp_pair_point(int points, int pair) {
+    static const double table[][CVP_MAX_PAIRS] = {
+        {0.625}, {1}, {0.375, 1.25}, {0.625, 1.5}, {0.25, 0.875, 1.75}, {1, 0.5, 2}};
+    return table[points - CVP_MIN_POINTS][pair];
+}
+
+/** The coefficient of y^power in the product of (y - p^2) over all pairs but `omitted`. */
+CVP_INLINE double cvp_even_coefficient(int points, int omitted, int power) {
+    double c[CVP_MAX_PAIRS + 1] = {1};
+    CVP_UNROLL
+    for (int pair = 0; pair < CVP_MAX_PAIRS; pair++) {
+        if (pair >= cvp_pairs(points) || pair == omitted)
+            continue;
+        const double p = cvp_pair_point(points, pair);
+        CVP_UNROLL
+        for (int k = CVP_MAX_PAIRS; k >= 0; k--)
+            c[k] = (k ? c[k - 1] : 0) - p * p * c[k];
+    }
+    return c[power];
+}
+
+/** Finite point number `position`. */
+CVP_INLINE double cvp_point(int points, int position) {
+    if (position == 2 * cvp_pairs(points))
+        return 0;
+    return cvp_pair_point(points, position / 2) * (position % 2 ? -1 : 1);
+}
+
+/** a^exponent, where 0^0 is 1. */
+CVP_INLINE double cvp_power(double a, int exponent) {
+    double product = 1;
+    CVP_UNROLL
+    for (int i = 0; i < CVP_MAX_POINTS; i++)
+        product *= i < exponent ? a : 1;
+    return product;
+}
+
+/** What tap `tap` of `taps` contributes to the weight at `position`. */
+static inline double cvp_weight_row(int points, int position, int taps, int tap) {
+    if (position == points - 1)
+        return tap == taps - 1;
+    const double a = cvp_point(points, position);
+    double derivative = 1;
+    for (int other = 0; other < points - 1; other++)
+        derivative *= other == position ? 1 : a - cvp_point(points, other);
+    return cvp_power(a, tap) / derivative;
+}
+
+/**
+ * One transform along one axis, of `slabs` times `tiles` tiles. Each element is `run` floats, a
+ * multiple of 16. Element j of tile t in slab s is at
+ *   spatial[s * slab_stride + (t / interleave * span + t % interleave) * tile_stride + j * step]
+ * where `span` is outputs * interleave, and its position p at
+ *   transformed[(s * tiles + t) * run + p * position_stride].
+ */
+typedef struct cvp_transform {
+    float *spatial, *transformed;
+    int64_t slabs, tiles, interleave, run;
+    ptrdiff_t slab_stride, tile_stride, step, position_stride;
+    int points, outputs;
+    /** For inputs: leave out the last element and the last position. */
+    bool finite_only;
+} cvp_transform;
+
+/** `transform_inputs` reads `points` spatial elements; `transform_outputs` writes `outputs`. */
+typedef void cvp_transform_kernel(const cvp_transform *transform);
+
+/**
+ * Raises peaks[i] to the largest magnitude in pixel i of `values`, where NaN is the largest. A
+ * pixel is one float for `peak_floats` and a block for `peak_blocks`. `values` may lie ahead in
+ * `peaks`.
+ */
+typedef void cvp_peak_kernel(float *peaks, const float *values, int64_t pixels);
+
+#endif
