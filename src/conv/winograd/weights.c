@@ -67,7 +67,7 @@ static cvp_filter transform(const cvp_filter *filter, const cvp_tiling *tiling, 
 }
 
 static void pack_level(packer *p, int level, const cvp_filter *filter, float *scratch) {
-    if (level < p->nest.levels) {
+    if (level < cvp_min(p->nest.levels, CVP_AXES)) {
         const cvp_tiling *tiling = &p->nest.tiling[level];
         for (int position = 0; position < tiling->points; position++) {
             const cvp_filter inner = transform(filter, tiling, position, scratch);
