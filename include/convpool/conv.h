@@ -71,7 +71,8 @@ typedef struct cvp_conv_desc {
 /** An immutable plan. Any number of threads may run it at once, each with its own workspace. */
 typedef struct cvp_conv cvp_conv;
 
-/** The buffers of one run. They need only the alignment of an element; 64 bytes is fastest. */
+/** The buffers of one run. Each needs only the alignment of its elements, which for `packed` are
+ * floats; 64 bytes is fastest. */
 typedef struct cvp_conv_args {
     const void *src;
     /** Overlaps no other buffer, except that `src` may be another slice of the same parent. */

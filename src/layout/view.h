@@ -51,7 +51,7 @@ static inline void cvp_select_image(cvp_view *view, int64_t image) {
 /** Keeps up to `count` channels from `first` on. */
 static inline void cvp_select_channels(cvp_view *view, int64_t first, int64_t count) {
     view->offset += cvp_channel_offset(view, first);
-    if (view->block_stride != CVP_BLOCK * view->lane_stride)
+    if (view->spare_lanes || view->block_stride != CVP_BLOCK * view->lane_stride)
         view->first_lane = (int)((view->first_lane + first) % CVP_BLOCK);
     view->spare_lanes &= first + count >= view->channels;
     view->channels = cvp_min(count, view->channels - first);
