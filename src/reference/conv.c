@@ -24,6 +24,15 @@ typedef struct outputs {
     double sum[MOST_SUMS];
 } outputs;
 
+static ref_axis window_axis(const problem *p, int axis) {
+    const cvp_conv_desc *desc = p->desc;
+    const int64_t in = p->in.size[axis], out = p->out.size[axis];
+    const int given = axis - (3 - desc->rank);
+    if (desc->transposed && given >= 0)
+        return ref_window_axis(&desc->window, desc->rank, axis, out - desc->output_pad[given], in);
+    return ref_window_axis(&desc->window, desc->rank, axis, in, out);
+}
+
 static void set_weight_steps(problem *p) {
     const cvp_conv_desc *desc = p->desc;
     const int64_t taps = p->axis[0].kernel * p->axis[1].kernel * p->axis[2].kernel;
@@ -153,11 +162,8 @@ cvp_status cvp_conv_reference(const cvp_conv_desc *desc, const void *src, const 
                  .bias = bias,
                  .residual = residual,
                  .dst = dst};
-    const ref_tensor *wide = desc->transposed ? &p.out : &p.in;
-    const ref_tensor *narrow = desc->transposed ? &p.in : &p.out;
     for (int axis = 0; axis < 3; axis++)
-        p.axis[axis] =
-            ref_window_axis(&desc->window, desc->rank, axis, wide->size[axis], narrow->size[axis]);
+        p.axis[axis] = window_axis(&p, axis);
     set_weight_steps(&p);
 
     for (int64_t image = 0; image < shape.batch; image++)
