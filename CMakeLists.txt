@@ -9,9 +9,15 @@ option(CONVPOOL_COMPARE "Build the comparison (needs oneDNN, ONNX Runtime and CO
 option(CONVPOOL_EXAMPLES "Build the examples" OFF)
 option(CONVPOOL_WERROR "Treat warnings as errors" OFF)
 option(CONVPOOL_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+set(CONVPOOL_SANITIZE "" CACHE STRING "Sanitizers for every target, as -fsanitize= takes them")
 
 # A parent project with no build type would otherwise get unoptimised kernels.
 add_compile_options("$<$<STREQUAL:$<CONFIG>,>:-O3;-DNDEBUG>")
+
+if(CONVPOOL_SANITIZE)
+  add_compile_options(-fsanitize=${CONVPOOL_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${CONVPOOL_SANITIZE})
+endif()
 
 include(cmake/library.cmake)
 if(CONVPOOL_INSTALL)

@@ -1,9 +1,54 @@
 find_library(CRITERION_LIBRARY criterion REQUIRED)
+find_package(Threads REQUIRED)
+
+add_library(harness STATIC harness/buffer.c harness/compare.c harness/executor.c harness/failure.c
+            harness/fixture.c harness/job.c harness/layers.c harness/random.c harness/trial.c)
+convpool_strict(harness)
+target_include_directories(harness PUBLIC . ../src)
+target_link_libraries(harness PUBLIC convpool::static Threads::Threads m)
+string(JOIN " " replay ${CMAKE_CROSSCOMPILING_EMULATOR} ${CMAKE_CURRENT_BINARY_DIR}/replay)
+target_compile_definitions(harness PUBLIC _DEFAULT_SOURCE SANITIZED=$<BOOL:${CONVPOOL_SANITIZE}>
+                           PRIVATE REPLAY="${replay}")
+
+add_library(criterion_glue OBJECT harness/emulator.c harness/report_to_criterion.c)
+convpool_strict(criterion_glue)
+target_link_libraries(criterion_glue PUBLIC harness ${CRITERION_LIBRARY})
 
 # convpool_test(NAME SOURCE...): a Criterion program, test_NAME, that ctest runs as NAME.
 function(convpool_test name)
   add_executable(test_${name} ${ARGN})
   convpool_strict(test_${name})
-  target_link_libraries(test_${name} PRIVATE convpool::static ${CRITERION_LIBRARY} m)
+  target_link_libraries(test_${name} PRIVATE criterion_glue)
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
+
+# A program on the harness alone.
+function(convpool_test_tool name)
+  add_executable(${name} tools/${name}.c harness/report_by_abort.c)
+  convpool_strict(${name})
+  target_link_libraries(${name} PRIVATE harness)
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS api/*.c operators/*.c)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  convpool_test(${name} ${source})
+endforeach()
+target_link_libraries(test_running PRIVATE convpool::pthreadpool)
+target_link_options(test_allocation PRIVATE
+                    LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=free)
+
+convpool_test_tool(replay)
+add_test(NAME replay COMMAND replay conv size=9x11 in=3 out=8 kernel=3 isa=simde)
+
+if(CONVPOOL_SANITIZE MATCHES address AND CMAKE_C_COMPILER_ID STREQUAL Clang)
+  convpool_test_tool(fuzz)
+  target_compile_options(fuzz PRIVATE -fsanitize=fuzzer)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+  add_test(NAME fuzz COMMAND fuzz -seed=1 -runs=1000 -len_control=0 -max_len=15)
+endif()
+
+if(NOT CMAKE_CROSSCOMPILING AND NOT CONVPOOL_SANITIZE)
+  add_test(NAME binary COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/binary.sh $<TARGET_FILE:convpool>
+                               ${PROJECT_SOURCE_DIR}/include)
+endif()

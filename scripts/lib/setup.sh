@@ -52,20 +52,46 @@ conda_env() {
     echo "$prefix"
 }
 
-# build PRESET [TARGET...]: installs what the preset needs, and builds it in build/PRESET.
-build() {
-    local preset=$1 packages=(cmake make gcc libc6-dev libsimde-dev)
-    shift
-    case $preset in
+# Unpacks the tests' arm64 libraries under build/. Installed, they would replace the host's own.
+unpack_aarch64_sysroot() {
+    local sysroot=$root/build/aarch64-sysroot apt=$root/build/aarch64-apt package
+    [[ -d $sysroot ]] && return
+    local options=(-qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
+        -o "Dir::State=$apt" -o "Dir::State::status=/dev/null" -o "Dir::Cache=$apt"
+        -o "APT::Sandbox::User=$(id -un)")
+    mkdir -p "$apt/lists/partial" "$apt/archives/partial"
+    apt-get "${options[@]}" update &&
+        apt-get "${options[@]}" install -y --download-only --no-install-recommends \
+            libcriterion3 libpthreadpool0 &&
+        (cd "$apt/archives" && apt-get "${options[@]}" download libcriterion-dev libpthreadpool-dev) ||
+        die "could not download the arm64 test libraries"
+    for package in "$apt"/archives/*.deb; do
+        dpkg -x "$package" "$apt/unpacked" || die "could not unpack $package"
+    done
+    mv "$apt/unpacked" "$sysroot" && rm -r "$apt"
+}
+
+# configure PRESET: installs what the preset needs, and configures build/PRESET.
+configure() {
+    local packages=(cmake make gcc libc6-dev libsimde-dev)
+    local tests=(libcriterion-dev libpthreadpool-dev) bench=(g++ libbenchmark-dev libpthreadpool-dev)
+    case $1 in
     release) ;;
-    compare) packages+=(libpthreadpool-dev) ;;
-    bench) packages+=(g++ libbenchmark-dev libpthreadpool-dev) ;;
-    *) packages+=(libcriterion-dev libpthreadpool-dev) ;;
+    dev) packages+=("${tests[@]}") ;;
+    bench) packages+=("${bench[@]}") ;;
+    strict) packages+=("${tests[@]}" "${bench[@]}") ;;
+    asan | tsan | fuzz) packages+=("${tests[@]}" clang-19 libclang-rt-19-dev llvm-19) ;;
+    aarch64) packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user) ;;
+    *) packages+=(libpthreadpool-dev) ;;
     esac
     need_packages "${packages[@]}"
-    (
-        cd "$root" &&
-            cmake --preset "$preset" --log-level=WARNING >/dev/null &&
-            cmake --build --preset "$preset" --parallel "$(nproc)" ${1:+--target "$@"}
-    ) >&2 || die "the $preset build failed"
+    [[ $1 != aarch64 ]] || unpack_aarch64_sysroot >&2
+    (cd "$root" && cmake --preset "$1" >/dev/null) || die "could not configure the $1 build"
+}
+
+# build PRESET [TARGET...]: configures, and builds those targets or all.
+build() {
+    configure "$1"
+    cmake --build "$root/build/$1" --parallel "$(nproc)" ${2:+--target "${@:2}"} >&2 ||
+        die "the $1 build failed"
 }

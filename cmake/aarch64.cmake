@@ -1,0 +1,13 @@
+# Cross-compiles for 64-bit Arm, with the test libraries that scripts/lib/setup.sh unpacks.
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+
+cmake_path(SET sysroot NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../build/aarch64-sysroot)
+set(CMAKE_PREFIX_PATH ${sysroot}/usr)
+set(CMAKE_EXE_LINKER_FLAGS_INIT -Wl,--allow-shlib-undefined)
+
+# qemu takes its settings from the environment, so that they reach Criterion's child processes.
+find_program(QEMU qemu-aarch64 REQUIRED)
+set(CMAKE_CROSSCOMPILING_EMULATOR
+    env QEMU_CPU=neoverse-n1 QEMU_LD_PREFIX=${sysroot} CONVPOOL_TEST_EMULATOR=${QEMU} ${QEMU})

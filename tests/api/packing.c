@@ -1,0 +1,88 @@
+/* Packed weights, and plans that share them. */
+#include "harness/layers.h"
+
+#include <criterion/criterion.h>
+
+#include <stdio.h>
+#include <string.h>
+
+static void run_on_copies(job *j) {
+    for (int placement = AT_END; j->conv && placement <= SKEWED; placement++) {
+        job moved = *j;
+        moved.packed = buffer_reserve(j->packed.bytes, placement, sizeof(float));
+        memcpy(moved.packed.data, j->packed.data, j->packed.bytes);
+        buffer_close(&j->packed);
+        *j = moved;
+        run_and_verify(j);
+    }
+}
+
+Test(packing, survives_a_copy_to_any_address) {
+    sweep_layers("placement=skewed", run_on_copies);
+    sweep_layers("placement=start type=f16 layout=last", run_on_copies);
+}
+
+static void run_resized(job *j) {
+    rng *r = &(rng){(uint64_t)j->trial.seed};
+    job resized = {.trial = j->trial, .packed = j->packed};
+    resized.trial.shared = false;
+    resized.trial.batch = between(r, 0, 3);
+    for (int axis = 0; axis < j->trial.rank; axis++)
+        resized.trial.size[axis] = one_in(r, 5) ? 1 : between(r, 1, 2 * j->trial.size[axis] + 4);
+    cvp_shape shape;
+    cvp_error error;
+    const cvp_status status =
+        cvp_conv_resize(j->conv, resized.trial.batch, resized.trial.size, &resized.conv, &error);
+    require(status == infer_shape(&resized.trial, &shape, NULL), "resizing to %s gave status %d",
+            line_of(&resized.trial).text, status);
+    if (status != CVP_OK)
+        return;
+    require(cvp_conv_packed_bytes(resized.conv) == j->packed.bytes, "the packed size changed");
+    cvp_conv_destroy(j->conv);
+    j->conv = NULL;
+
+    const fixture f = fixture_open(&resized.trial);
+    resized.fixture = &f;
+    job_open_buffers(&resized);
+    run_and_verify(&resized);
+    job_close_buffers(&resized);
+    cvp_conv_destroy(resized.conv);
+    fixture_close(&f);
+}
+
+Test(packing, serves_a_resized_plan) {
+    for (int64_t seed = 0; seed < seeds(300); seed++)
+        sweep(random_trial(seed % 4 ? CONV : TRANSPOSED, seed), run_resized);
+    require_every_algorithm_ran(1);
+}
+
+static void pack_spoilt_weights(job *j) {
+    if (!j->conv)
+        return;
+    const buffer *good = &j->fixture->weights;
+    const cvp_type type = (cvp_type)j->trial.type;
+    const int64_t count = (int64_t)(good->bytes / element_bytes(type));
+    const buffer weights = buffer_reserve(good->bytes, AT_END, 0);
+    const buffer packed = buffer_open(j->packed.bytes, AT_END, 0, UNWRITTEN);
+    const double values[] = {NAN, INFINITY, -INFINITY};
+    for (int i = 0; i < 3; i++) {
+        const int64_t index = (count - 1) * i / 2;
+        memcpy(weights.data, good->data, good->bytes);
+        ref_store(type, weights.data, index, values[i]);
+        cvp_error error = {""};
+        char position[32];
+        (void)snprintf(position, sizeof position, "weights[%d]", (int)index);
+        require(cvp_conv_pack(j->conv, weights.data, NULL, packed.data, &error) ==
+                        CVP_INVALID_ARGUMENT &&
+                    strstr(error.message, position),
+                "%g at %s gave \"%s\"", values[i], position, error.message);
+    }
+    require(buffer_holds(&packed, UNWRITTEN), "a failed call wrote packed weights");
+    buffer_close(&weights);
+    buffer_close(&packed);
+}
+
+Test(packing, refuses_non_finite_weights_by_position) {
+    sweep_layers("type=f32", pack_spoilt_weights);
+    sweep_layers("type=f16 order=io", pack_spoilt_weights);
+}

@@ -1,0 +1,165 @@
+/* What a run promises beside its result. */
+#include "harness/layers.h"
+
+#include <convpool/pthreadpool.h>
+
+#include <criterion/criterion.h>
+
+#include <fenv.h>
+#include <string.h>
+#include <ucontext.h>
+
+static void require_same_bits(job *j) {
+    job_run(j);
+    static const int64_t worker_counts[] = {1, 2, 3, 7};
+    EACH(workers, worker_counts) {
+        job again = *j;
+        again.trial.workers = *workers;
+        again.trial.placement = *workers % 3;
+        begin_trial(&again.trial);
+        job_open_buffers(&again);
+        buffer_fill(&again.workspace, 0x3c3c);
+        job_run(&again);
+        require(memcmp(again.dst.data, j->dst.data, j->dst.bytes) == 0, "the bits differ");
+        job_close_buffers(&again);
+    }
+    job_verify(j);
+}
+
+Test(threads, same_bits_for_any_worker_count) {
+    sweep_layers("data=zero_mean layout=blocked activation=silu", require_same_bits);
+    sweep_layers("data=zero_mean layout=first spike=1e20", require_same_bits);
+}
+
+static void run_copy(void *jobs, size_t index) { job_run((job *)jobs + index); }
+
+static void run_from_many_threads(job *j) {
+    job copies[4];
+    for (size_t i = 0; i < COUNT(copies); i++) {
+        copies[i] = *j;
+        job_open_buffers(&copies[i]);
+    }
+    const cvp_executor threads = thread_executor(&(int64_t){COUNT(copies)});
+    threads.parallel_for(threads.context, run_copy, copies, COUNT(copies));
+    EACH(copy, copies) {
+        job_verify(copy);
+        job_close_buffers(copy);
+    }
+}
+
+Test(threads, one_plan_from_many_threads) {
+    sweep_layers("workers=2 src=last dst=blocked dst_parent=120 dst_first=5",
+                 run_from_many_threads);
+}
+
+static void run_on_pthreadpool(job *j) {
+    pthreadpool_t pool = pthreadpool_create((size_t)j->trial.workers);
+    const cvp_executor executor = cvp_pthreadpool_executor(pool);
+    cr_assert_eq(executor.workers, j->trial.workers);
+    const cvp_conv_args args = job_args(j);
+    cr_assert_eq(job_call(j, &args, &executor, NULL), CVP_OK);
+    pthreadpool_destroy(pool);
+    job_verify(j);
+}
+
+Test(executor, pthreadpool) {
+    sweep(parse("conv size=40x40 in=32 out=32 kernel=3 workers=2"), run_on_pthreadpool);
+    cr_expect_eq(cvp_pthreadpool_executor(NULL).workers, 1);
+}
+
+static void count_calls(void *calls, cvp_task task, void *argument, size_t count) {
+    *(size_t *)calls = count;
+    while (count--)
+        task(argument, count);
+}
+
+static void require_two_calls(job *j) {
+    size_t calls = 0;
+    const cvp_conv_args args = job_args(j);
+    cr_assert_eq(job_call(j, &args, &(cvp_executor){count_calls, &calls, 2}, NULL), CVP_OK);
+    require(calls == 2, "the work was not shared");
+    job_verify(j);
+}
+
+Test(executor, one_image_is_shared_out_and_calls_do_not_wait) {
+    sweep(parse("conv size=40x40 in=32 out=32 kernel=3 workers=2"), require_two_calls);
+    sweep(parse("max size=200x200 in=32 kernel=3 workers=2"), require_two_calls);
+}
+
+static const job *job_on_small_stack;
+
+static void run_that_job(void) { job_run(job_on_small_stack); }
+
+static void run_on_small_stack(job *j) {
+    const buffer stack = buffer_reserve(64 << 10, AT_START, 0);
+    ucontext_t caller, callee;
+    cr_assert_eq(getcontext(&callee), 0);
+    callee.uc_stack = (stack_t){.ss_sp = stack.data, .ss_size = stack.bytes};
+    callee.uc_link = &caller;
+    makecontext(&callee, run_that_job, 0);
+    job_on_small_stack = j;
+    cr_assert_eq(swapcontext(&caller, &callee), 0);
+    buffer_close(&stack);
+    job_verify(j);
+}
+
+Test(running, fits_a_64_kib_stack, .disabled = SANITIZED) {
+    sweep_layers("src=first dst=blocked type=f16 spike=nan", run_on_small_stack);
+    sweep_layers("src=blocked dst=first activation=gelu", run_on_small_stack);
+}
+
+/* The rounding direction and the flush-to-zero switches, without the exception flags. */
+#if defined(__x86_64__)
+enum { FLUSH_TO_ZERO = 0x8040 };
+static unsigned get_mode(void) { return __builtin_ia32_stmxcsr() & ~0x3fU; }
+static void set_mode(unsigned mode) { __builtin_ia32_ldmxcsr(mode); }
+#elif defined(__aarch64__)
+enum { FLUSH_TO_ZERO = 1 << 24 };
+static unsigned get_mode(void) {
+    uint64_t mode;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    return (unsigned)mode;
+}
+static void set_mode(unsigned mode) { __asm__ volatile("msr fpcr, %0" : : "r"((uint64_t)mode)); }
+#else
+enum { FLUSH_TO_ZERO = FE_TOWARDZERO };
+static unsigned get_mode(void) { return (unsigned)fegetround(); }
+static void set_mode(unsigned mode) { fesetround((int)mode); }
+#endif
+
+static void run_in_each_mode(job *j) {
+    const unsigned usual = get_mode();
+    job_run(j);
+    require(get_mode() == usual, "the floating-point mode changed");
+    fesetround(FE_UPWARD);
+    const unsigned unusual = get_mode() | FLUSH_TO_ZERO;
+    set_mode(unusual);
+    job_run(j);
+    require(get_mode() == unusual, "the floating-point mode was reset");
+    fesetround(FE_TONEAREST);
+    set_mode(usual);
+}
+
+Test(running, keeps_the_floating_point_mode) {
+    const unsigned before = get_mode();
+    sweep_layers("type=f16 activation=sigmoid", run_in_each_mode);
+    cr_expect_eq(get_mode(), before);
+}
+
+static void compute_in_one_call(job *j) {
+    const cvp_conv_args args = job_args(j);
+    const cvp_conv_desc conv = conv_desc(&j->trial);
+    const cvp_pool_desc pool = pool_desc(&j->trial);
+    const cvp_executor threads = thread_executor(&j->trial.workers);
+    cr_assert_eq(j->pool ? cvp_pool_compute(&pool, args.src, args.dst, &threads, NULL)
+                         : cvp_conv_compute(&conv, args.src, j->fixture->weights.data,
+                                            j->fixture->bias.data, args.residual, args.dst,
+                                            &threads, NULL),
+                 CVP_OK);
+    job_verify(j);
+}
+
+Test(running, in_one_call) {
+    for (int64_t seed = 0; seed < seeds(60); seed++)
+        sweep(random_trial(seed % 4, seed), compute_in_one_call);
+}

@@ -1,0 +1,52 @@
+#include "harness/compare.h"
+
+#include "harness/failure.h"
+
+static const double LARGEST_ERROR = 2e-5, L2_ERROR = 5e-6;
+
+static bool reached(const fixture *f, int64_t i) { return f->reach && isnan(f->reach[i]); }
+
+/** What errors are relative to: the largest output that no spike reaches. */
+static double output_scale(const fixture *f) {
+    /* Trials on integers may have few outputs, and those may cancel or pass an activation. */
+    double largest = f->trial.data != INTEGERS ? 0 : is_pooling(&f->trial) ? 0.05 : 4;
+    for (int64_t i = 0; i < f->out.count; i++)
+        if (isfinite(f->expected[i]) && !reached(f, i) && fabsf(f->expected[i]) > largest)
+            largest = fabsf(f->expected[i]);
+    return largest;
+}
+
+static bool is_exact(const trial *t, bool exact_sums) {
+    return t->op == MAXIMUM || (exact_sums && t->op != AVERAGE && t->data == INTEGERS &&
+                                t->activation <= CVP_LEAKY_RELU);
+}
+
+void compare(const fixture *f, const float *got, bool exact_sums) {
+    const trial *t = &f->trial;
+    const double bound = is_exact(t, exact_sums) ? 0 : LARGEST_ERROR * output_scale(f);
+    const double spike = fabsf(spike_of(t));
+    double error_squares = 0, squares = 0;
+    for (int64_t i = 0; i < f->out.count; i++) {
+        const double expected = f->expected[i];
+        double slack = isfinite(expected) ? bound : 0;
+        if (reached(f, i) && t->op != MAXIMUM) {
+            if (spike > 1e30) /* A partial sum may overflow where the whole does not. */
+                continue;
+            slack = 10 * LARGEST_ERROR * fmax(spike, fabs(expected));
+        } else if (isfinite(expected)) {
+            error_squares += (got[i] - expected) * (got[i] - expected);
+            squares += expected * expected;
+        }
+        if (got[i] == expected || (isnan(got[i]) && isnan(expected)))
+            continue;
+        const int64_t plane = i / f->out.at.pixels;
+        require(got[i] >= representable(t->type, expected - slack) &&
+                    got[i] <= representable(t->type, expected + slack),
+                "image %d, channel %d, pixel %d is %.9g; expected %.9g within %.2g",
+                (int)(plane / f->out.at.channels), (int)(plane % f->out.at.channels),
+                (int)(i % f->out.at.pixels), got[i], expected, slack);
+    }
+    if (t->data != INTEGERS && t->type == CVP_F32)
+        require(sqrt(error_squares) <= L2_ERROR * sqrt(squares), "relative L2 error %.3g",
+                sqrt(error_squares / squares));
+}

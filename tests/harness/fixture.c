@@ -1,0 +1,186 @@
+#include "harness/fixture.h"
+
+#include "harness/failure.h"
+#include "harness/random.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+float *floats(int64_t count) {
+    float *values = calloc((size_t)count + 1, sizeof *values);
+    require(values, "out of memory");
+    return values;
+}
+
+view view_of(const cvp_shape *shape, int64_t type, trial_storage storage) {
+    view v = {.batch = shape->batch};
+    v.at = ref_describe(shape->rank, shape->channels, shape->size, (cvp_type)type,
+                        storage_of(storage));
+    v.count = shape->batch * shape->channels * v.at.pixels;
+    const int64_t image = ref_index(&v.at, 1, 0, 0) - ref_index(&v.at, 0, 0, 0);
+    v.bytes = (size_t)(shape->batch * image) * element_bytes(type);
+    return v;
+}
+
+void scatter(const view *v, const float *values, void *data) {
+    for (int64_t image = 0; image < v->batch; image++)
+        for (int64_t channel = 0; channel < v->at.channels; channel++)
+            for (int64_t pixel = 0; pixel < v->at.pixels; pixel++)
+                ref_store(v->at.type, data, ref_index(&v->at, image, channel, pixel), *values++);
+}
+
+void gather(const view *v, void *data, const void *blank, float *values) {
+    const ref_tensor at = v->at;
+    for (int64_t image = 0; image < v->batch; image++) {
+        for (int64_t channel = 0; channel < at.channels + ref_spare_lanes(&at); channel++) {
+            for (int64_t pixel = 0; pixel < at.pixels; pixel++) {
+                const int64_t index = ref_index(&at, image, channel, pixel);
+                const double value = ref_load(at.type, data, index);
+                if (channel < at.channels)
+                    *values++ = (float)value;
+                else
+                    require(value == 0, "a spare lane holds %g", value);
+                if (at.type == CVP_F16)
+                    ((uint16_t *)data)[index] = ((const uint16_t *)blank)[index];
+                else
+                    ((uint32_t *)data)[index] = ((const uint32_t *)blank)[index];
+            }
+        }
+    }
+    require(memcmp(data, blank, v->bytes) == 0, "wrote to channels outside the slice");
+}
+
+float representable(int64_t type, double value) {
+    return (float)(type == CVP_F16 ? ref_from_half(ref_to_half(value)) : value);
+}
+
+/** Zero-mean values of about the size of `scale`; as integers, multiples of scale / `steps`. */
+static float *random_values(const trial *t, rng *r, int64_t count, double scale, int64_t steps) {
+    float *values = floats(count);
+    for (int64_t i = 0; i < count; i++) {
+        const double value = t->data == INTEGERS
+                                 ? (double)between(r, -2 * steps, 2 * steps) / (double)steps
+                                 : bell(r);
+        values[i] = representable(t->type, value * scale);
+    }
+    return values;
+}
+
+/** Whether element `i` lies in a box around element `centre` that is half as wide as the tensor. */
+static bool in_region(const ref_tensor *at, int64_t i, int64_t centre) {
+    for (int axis = 0; axis < 3; axis++)
+        if (llabs(ref_coordinate(at, i, axis) - ref_coordinate(at, centre, axis)) >
+            at->size[axis] / 4)
+            return false;
+    return true;
+}
+
+static void shape_source(const fixture *f, rng *r) {
+    const int64_t centre = between(r, 0, f->in.at.pixels - 1);
+    for (int64_t i = 0; i < f->in.count; i++)
+        if ((f->trial.data == RELU_LIKE && f->source[i] < 0) ||
+            (f->trial.data == SPARSE && !in_region(&f->in.at, i, centre)))
+            f->source[i] = 0;
+}
+
+static void plant(const fixture *f, int64_t centre, float spike) {
+    const int64_t pixels = f->in.at.pixels, spread = f->trial.spread;
+    for (int64_t i = 0; i < f->in.count; i++)
+        if (i == centre || (spread == ONE_PIXEL && i % pixels == centre % pixels) ||
+            (spread == ONE_CHANNEL && i / pixels == centre / pixels) ||
+            (spread == REGION && in_region(&f->in.at, i, centre)))
+            f->source[i] = spike;
+}
+
+float spike_of(const trial *t) {
+    static const float spikes[] = {0, NAN, INFINITY, -INFINITY, 1e6f, 1e20f, -3e38f};
+    return representable(t->type, spikes[t->spike]);
+}
+
+/** The reference's result in float32, so that a float16 result can be held to one rounding. */
+static float *solve(const fixture *f, const float *weights, const float *bias,
+                    const float *residual) {
+    trial t = f->trial;
+    t.type = CVP_F32;
+    t.src = t.dst = (trial_storage){.layout = CVP_CHANNELS_FIRST};
+    const cvp_conv_desc conv = conv_desc(&t);
+    const cvp_pool_desc pool = pool_desc(&t);
+    float *result = floats(f->out.count);
+    cvp_error error;
+    const cvp_status status = is_pooling(&t) ? cvp_pool_reference(&pool, f->source, result, &error)
+                                             : cvp_conv_reference(&conv, f->source, weights, bias,
+                                                                  residual, result, &error);
+    require(status == CVP_OK, "%s", error.message);
+    return result;
+}
+
+static buffer input_buffer(const trial *t, const view *v, const float *values) {
+    if (!values)
+        return (buffer){0};
+    const buffer b = buffer_open(v->bytes, t->placement, element_bytes(t->type), STRAY_INPUT);
+    scatter(v, values, b.data);
+    buffer_make_read_only(&b);
+    return b;
+}
+
+static buffer flat_buffer(const trial *t, int64_t count, const float *values) {
+    const view v = view_of(&(cvp_shape){1, 1, 1, {count}}, t->type, (trial_storage){0});
+    return input_buffer(t, &v, values);
+}
+
+fixture fixture_open(const trial *t) {
+    begin_trial(t);
+    const cvp_shape in = source_shape(t);
+    cvp_shape out;
+    cvp_error error;
+    require(infer_shape(t, &out, &error) == CVP_OK, "%s", error.message);
+    fixture f = {
+        .trial = *t, .in = view_of(&in, t->type, t->src), .out = view_of(&out, t->type, t->dst)};
+
+    /* Weights come first, so that trials which differ in size alone share them. Their scale keeps
+       the outputs near 1, where the activations bend. */
+    rng *r = &(rng){(uint64_t)t->seed};
+    float *weights = NULL, *bias = NULL, *residual = NULL;
+    if (!is_pooling(t)) {
+        int64_t fan_in = t->in / t->groups;
+        for (int axis = 0; axis < t->rank; axis++)
+            fan_in *= t->kernel[axis];
+        weights = random_values(t, r, t->out * fan_in, ldexp(1, -ilogb((double)fan_in) / 2), 8);
+        bias = t->bias ? random_values(t, r, t->out, 1, 16) : NULL;
+        residual = t->residual ? random_values(t, r, f.out.count, 1, 16) : NULL;
+        f.weights = flat_buffer(t, t->out * fan_in, weights);
+        f.bias = flat_buffer(t, t->out, bias);
+    }
+    f.source = random_values(t, r, f.in.count, 1, 32);
+    shape_source(&f, r);
+    if (t->spike && f.in.count) {
+        const int64_t centre = between(r, 0, f.in.count - 1);
+        if (isfinite(spike_of(t))) {
+            plant(&f, centre, NAN);
+            f.reach = solve(&f, weights, bias, residual);
+        }
+        plant(&f, centre, spike_of(t));
+    }
+    f.expected = solve(&f, weights, bias, residual);
+
+    f.src = input_buffer(t, &f.in, f.source);
+    f.residual = input_buffer(t, &f.out, t->residual == SEPARATE ? residual : NULL);
+    f.blank = buffer_open(f.out.bytes, AT_START, 0, UNWRITTEN);
+    if (t->shared)
+        scatter(&f.in, f.source, f.blank.data);
+    if (residual && t->residual == IN_PLACE)
+        scatter(&f.out, residual, f.blank.data);
+    free(weights);
+    free(bias);
+    free(residual);
+    return f;
+}
+
+void fixture_close(const fixture *f) {
+    const buffer buffers[] = {f->src, f->weights, f->bias, f->residual, f->blank};
+    EACH(b, buffers)
+        buffer_close(b);
+    free(f->source);
+    free(f->expected);
+    free(f->reach);
+}

@@ -1,0 +1,256 @@
+#include "harness/trial.h"
+
+#include "harness/failure.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct field {
+    const char *name;
+    size_t offset;
+    bool per_axis;
+    const char *words[8];
+} field;
+
+#define AT(member) offsetof(trial, member)
+#define LAYOUTS {"first", "last", "blocked"}
+static const field operation = {"", AT(op), false, {"conv", "transposed", "average", "max"}};
+static const field fields[] = {
+    {"size", AT(size), true, {0}},
+    {"rank", AT(rank), false, {0}},
+    {"batch", AT(batch), false, {0}},
+    {"in", AT(in), false, {0}},
+    {"out", AT(out), false, {0}},
+    {"groups", AT(groups), false, {0}},
+    {"kernel", AT(kernel), true, {0}},
+    {"stride", AT(stride), true, {0}},
+    {"dilation", AT(dilation), true, {0}},
+    {"padding", AT(padding), false, {"explicit", "same", "same_lower"}},
+    {"before", AT(before), true, {0}},
+    {"after", AT(after), true, {0}},
+    {"output_pad", AT(output_pad), true, {0}},
+    {"ceil", AT(ceil), false, {0}},
+    {"count_pad", AT(count_pad), false, {0}},
+    {"divisor", AT(divisor), false, {0}},
+    {"adaptive", AT(adaptive), true, {0}},
+    {"type", AT(type), false, {"f32", "f16"}},
+    {"order", AT(order), false, {"oi", "io"}},
+    {"bias", AT(bias), false, {0}},
+    {"residual", AT(residual), false, {"none", "separate", "in_place"}},
+    {"activation",
+     AT(activation),
+     false,
+     {"identity", "relu", "clamp", "leaky_relu", "sigmoid", "silu", "hard_swish", "gelu"}},
+    {"src", AT(src.layout), false, LAYOUTS},
+    {"src_parent", AT(src.parent), false, {0}},
+    {"src_first", AT(src.first), false, {0}},
+    {"dst", AT(dst.layout), false, LAYOUTS},
+    {"dst_parent", AT(dst.parent), false, {0}},
+    {"dst_first", AT(dst.first), false, {0}},
+    {"shared", AT(shared), false, {0}},
+    {"isa", AT(isa), false, {"auto", "simde", "neon", "avx2", "avx512"}},
+    {"algorithm", AT(algorithm), false, {0}},
+    {"tile", AT(tile), true, {0}},
+    {"data", AT(data), false, {"integers", "zero_mean", "relu_like", "sparse"}},
+    {"spike", AT(spike), false, {"none", "nan", "inf", "-inf", "1e6", "1e20", "-3e38"}},
+    {"spread", AT(spread), false, {"value", "pixel", "channel", "region"}},
+    {"placement", AT(placement), false, {"end", "start", "skewed"}},
+    {"workers", AT(workers), false, {0}},
+    {"seed", AT(seed), false, {0}},
+};
+
+static const trial defaults = {.rank = 1,
+                               .batch = 1,
+                               .in = 1,
+                               .out = 1,
+                               .groups = 1,
+                               .kernel = {1, 1, 1},
+                               .stride = {1, 1, 1},
+                               .dilation = {1, 1, 1},
+                               .workers = 1};
+
+const char *algorithm_name(int64_t algorithm) {
+    const bool listed = algorithm > ANY_ALGORITHM && algorithm < MOST_ALGORITHMS;
+    return listed ? cvp_conv_algorithm_name((int)algorithm - 1) : NULL;
+}
+
+static const char *word_for(const field *f, int64_t value) {
+    if (f->offset == AT(algorithm))
+        return algorithm_name(value);
+    return value >= 0 && value < (int64_t)COUNT(f->words) ? f->words[value] : NULL;
+}
+
+static int64_t *values_of(trial *t, const field *f) { return (int64_t *)t + f->offset / 8; }
+
+/** Returns how many values `text` holds. */
+static int parse_values(const field *f, const char *text, int64_t *values) {
+    for (int64_t value = 0; value < MOST_ALGORITHMS; value++) {
+        const char *word = word_for(f, value);
+        if (word && strcmp(word, text) == 0) {
+            *values = value;
+            return 1;
+        }
+    }
+    int count = 0;
+    char *end = NULL;
+    do {
+        const char *start = end ? end + 1 : text;
+        values[count++] = strtoll(start, &end, 10);
+        require(end > start, "cannot parse \"%s\"", text);
+    } while (f->per_axis && count < 3 && *end == 'x');
+    require(*end == '\0', "cannot parse \"%s\"", text);
+    if (f->per_axis && count == 1)
+        values[1] = values[2] = values[0];
+    return count;
+}
+
+static void set_field(trial *t, const char *name, const char *text) {
+    EACH(f, fields) {
+        if (strcmp(f->name, name) != 0)
+            continue;
+        const int count = parse_values(f, text, values_of(t, f));
+        if (f->offset == AT(size))
+            t->rank = count;
+        return;
+    }
+    const bool pad = strcmp(name, "pad") == 0;
+    require(pad || strcmp(name, "layout") == 0, "no field is called \"%s\"", name);
+    set_field(t, pad ? "before" : "src", text);
+    set_field(t, pad ? "after" : "dst", text);
+}
+
+trial parse(const char *format, ...) {
+    trial_line line;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(line.text, sizeof line.text, format, arguments);
+    va_end(arguments);
+
+    trial t = defaults;
+    char *rest = NULL;
+    for (char *word = strtok_r(line.text, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
+        char *equals = strchr(word, '=');
+        if (equals) {
+            *equals = '\0';
+            set_field(&t, word, equals + 1);
+        } else {
+            parse_values(&operation, word, &t.op);
+        }
+    }
+    return t;
+}
+
+static void append(trial_line *line, const char *before, const field *f, int64_t value) {
+    const size_t used = strlen(line->text);
+    const char *word = word_for(f, value);
+    if (word)
+        (void)snprintf(line->text + used, sizeof line->text - used, "%s%s", before, word);
+    else
+        (void)snprintf(line->text + used, sizeof line->text - used, "%s%" PRId64, before, value);
+}
+
+trial_line line_of(const trial *t) {
+    const int64_t axes = t->rank >= 1 && t->rank <= 3 ? t->rank : 1;
+    trial given = *t, usual = defaults;
+    usual.rank = axes;
+    trial_line line = {""};
+    append(&line, "", &operation, t->op);
+    EACH(f, fields) {
+        const size_t count = f->per_axis ? (size_t)axes : 1;
+        const int64_t *values = values_of(&given, f);
+        if (f->offset != AT(size) && memcmp(values, values_of(&usual, f), count * 8) == 0)
+            continue;
+        char label[32];
+        (void)snprintf(label, sizeof label, " %s=", f->name);
+        for (size_t i = 0; i < count; i++)
+            append(&line, i ? "x" : label, f, values[i]);
+    }
+    return line;
+}
+
+cvp_storage storage_of(trial_storage storage) {
+    return (cvp_storage){(cvp_layout)storage.layout, storage.parent, storage.first};
+}
+
+#define AXES(a) {(a)[0], (a)[1], (a)[2]}
+
+static cvp_window window_of(const trial *t) {
+    return (cvp_window){AXES(t->kernel),         AXES(t->stride), AXES(t->dilation),
+                        (cvp_padding)t->padding, AXES(t->before), AXES(t->after)};
+}
+
+cvp_conv_desc conv_desc(const trial *t) {
+    return (cvp_conv_desc){.rank = (int)t->rank,
+                           .batch = t->batch,
+                           .in_channels = t->in,
+                           .out_channels = t->out,
+                           .groups = t->groups,
+                           .size = AXES(t->size),
+                           .window = window_of(t),
+                           .transposed = t->op == TRANSPOSED,
+                           .output_pad = AXES(t->output_pad),
+                           .type = (cvp_type)t->type,
+                           .src = storage_of(t->src),
+                           .dst = storage_of(t->dst),
+                           .weight_order = (cvp_weight_order)t->order,
+                           .residual = t->residual != NO_RESIDUAL,
+                           .activation = {(cvp_activation_kind)t->activation, -0.75f, 1.5f, 0.125f},
+                           .isa = (cvp_isa)t->isa,
+                           .algorithm = algorithm_name(t->algorithm),
+                           .tile = {(int)t->tile[0], (int)t->tile[1], (int)t->tile[2]}};
+}
+
+cvp_pool_desc pool_desc(const trial *t) {
+    return (cvp_pool_desc){.rank = (int)t->rank,
+                           .kind = (cvp_pool_kind)(t->op - AVERAGE),
+                           .batch = t->batch,
+                           .channels = t->in,
+                           .size = AXES(t->size),
+                           .window = window_of(t),
+                           .ceil_mode = t->ceil,
+                           .count_include_pad = t->count_pad,
+                           .divisor_override = t->divisor,
+                           .adaptive = t->adaptive[0] != 0,
+                           .adaptive_size = AXES(t->adaptive),
+                           .type = (cvp_type)t->type,
+                           .src = storage_of(t->src),
+                           .dst = storage_of(t->dst),
+                           .isa = (cvp_isa)t->isa};
+}
+
+cvp_shape source_shape(const trial *t) {
+    return (cvp_shape){(int)t->rank, t->batch, t->in, AXES(t->size)};
+}
+
+cvp_status infer_shape(const trial *t, cvp_shape *shape, cvp_error *error) {
+    if (is_pooling(t)) {
+        const cvp_pool_desc desc = pool_desc(t);
+        return cvp_pool_infer_shape(&desc, shape, error);
+    }
+    const cvp_conv_desc desc = conv_desc(t);
+    return cvp_conv_infer_shape(&desc, shape, error);
+}
+
+double trial_work(const trial *t) {
+    cvp_shape shape;
+    if (infer_shape(t, &shape, NULL) != CVP_OK)
+        return INFINITY;
+    double inputs = fmax((double)t->batch, 1), outputs = inputs;
+    double taps = is_pooling(t) ? 1 : (double)t->in / (double)t->groups;
+    for (int axis = 0; axis < t->rank; axis++) {
+        const double size = (double)t->size[axis], kernel = (double)t->kernel[axis];
+        inputs *= size;
+        outputs *= (double)shape.size[axis];
+        if (is_pooling(t) && t->adaptive[0])
+            taps *= ceil(size / (double)shape.size[axis]);
+        else
+            taps *= is_pooling(t) ? fmin(kernel, size) : kernel;
+    }
+    const double elements = inputs * (double)(t->in + t->src.parent + CVP_BLOCK) +
+                            outputs * (double)(shape.channels + t->dst.parent + CVP_BLOCK);
+    return outputs * (double)shape.channels * taps + 8 * elements;
+}

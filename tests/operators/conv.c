@@ -1,0 +1,97 @@
+/* Convolution against the reference, on every ISA and with every algorithm that applies. */
+#include "harness/job.h"
+
+#include <criterion/criterion.h>
+
+static const char *const layouts[] = {"first", "last", "blocked"};
+
+Test(conv, random_trials) {
+    for (int64_t seed = 0; seed < seeds(1500); seed++)
+        check(random_trial(CONV, seed));
+    require_every_algorithm_ran((int)seeds(1500) / 100);
+}
+
+Test(conv, random_transposed_trials) {
+    for (int64_t seed = 0; seed < seeds(600); seed++)
+        check(random_trial(TRANSPOSED, seed));
+}
+
+Test(conv, every_pair_of_layouts_in_both_types) {
+    static const char *const lines[] = {
+        "conv size=9x19 in=19 out=35 kernel=3 pad=1",
+        "conv size=9x19 in=35 out=19 stride=2",
+        "conv size=9x19 in=35 out=35 groups=35 kernel=3 pad=1",
+        "conv size=9x19 in=3 out=2 kernel=3 pad=1",
+        "transposed size=5x9 in=19 out=18 kernel=3 stride=2",
+    };
+    EACH(line, lines)
+        EACH(src, layouts)
+            EACH(dst, layouts)
+                for (int type = CVP_F32; type <= CVP_F16; type++)
+                    check(parse("%s src=%s dst=%s type=%d bias=1", *line, *src, *dst, type));
+}
+
+Test(conv, slices_from_any_channel) {
+    EACH(layout, layouts)
+        for (int first = 0; first <= 17; first++)
+            for (int groups = 1; groups <= 18; groups += 17)
+                check(parse("conv size=5x7 in=18 out=18 groups=%d kernel=3 pad=1 layout=%s "
+                            "src_parent=35 src_first=%d dst_parent=35 dst_first=%d residual=%d",
+                            groups, *layout, first, 17 - first, first % 3));
+}
+
+Test(conv, groups) {
+    static const int widths[] = {1, 2, 4, 8, 16, 24};
+    int64_t seed = 0;
+    EACH(width, widths)
+        for (int groups = 2; groups <= 11; groups += 3)
+            for (int multiplier = 1; multiplier <= 2; multiplier++)
+                for (int op = CONV; op <= TRANSPOSED; op++)
+                    check(with_random_options(parse("%d size=6x9 in=%d out=%d groups=%d kernel=3",
+                                                    op, groups * *width,
+                                                    groups * *width * multiplier, groups),
+                                              seed++));
+}
+
+Test(conv, fused_steps_on_finite_and_other_values) {
+    static const char *const lines[] = {
+        "size=9x10 in=16 out=19 kernel=3 pad=1 layout=blocked",
+        "size=9x10 in=19 out=19 groups=19 kernel=3 pad=1 layout=last type=f16",
+        "size=9x21 in=2 out=3 kernel=3 pad=1 layout=first",
+    };
+    EACH(line, lines)
+        for (int activation = CVP_IDENTITY; activation <= CVP_GELU; activation++)
+            for (int spike = NO_SPIKE; spike <= SPIKE_MINUS_INF; spike++)
+                check(parse("conv %s bias=1 activation=%d spike=%d residual=%d", *line, activation,
+                            spike, (activation + spike) % 3));
+}
+
+Test(conv, edge_cases) {
+    static const char *const lines[] = {
+        "conv size=1 batch=0",
+        "conv size=1x1x1",
+        "conv size=1x1 in=300 out=200 batch=5",
+        "conv size=1x1 in=20 out=20 kernel=3 pad=1",
+        "conv size=7x7 in=20 out=20 kernel=7",
+        "conv size=2x3 in=17 out=17 kernel=3 before=9x0 after=0x30",
+        "conv size=3x3 in=17 out=17 pad=2",
+        "conv size=50x1 in=17 out=17 kernel=3x1 pad=1x0",
+        "conv size=3x3 in=4 out=4 kernel=3 dilation=1000000 padding=same",
+        "conv size=3x3 in=17 out=17 groups=17 kernel=2 stride=1099511627776",
+        "conv size=5 in=3 out=20 kernel=3 stride=1099511627776 pad=1099511627776",
+        "conv size=1200 in=2 out=17 kernel=1025",
+        "conv size=40x40 in=3 out=3 groups=3 kernel=31 padding=same",
+        "conv size=48x48 in=3 out=24 kernel=16 stride=16",
+        "conv size=5x5 in=2500 out=17 kernel=3",
+        "conv size=3x3 in=2 out=3000 kernel=2",
+        "conv size=3x3 in=3 out=300 groups=3 kernel=2",
+        "transposed size=1x1 in=20 out=20 kernel=4",
+        "transposed size=3x4 in=17 out=5 stride=9 output_pad=11",
+        "transposed size=4x4 in=5 out=17 kernel=16 stride=8 pad=4",
+        "transposed size=5x5 in=17 out=17 kernel=3 stride=4x6 dilation=6x4",
+        "transposed size=2 in=3 out=3 kernel=2 stride=1000000000 before=999999998",
+    };
+    EACH(line, lines)
+        for (int64_t seed = 0; seed < seeds(6); seed++)
+            check(with_random_options(parse("%s", *line), seed));
+}

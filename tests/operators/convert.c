@@ -1,0 +1,97 @@
+/* cvp_tensor_convert and cvp_tensor_bytes. */
+#include "harness/job.h"
+
+#include <criterion/criterion.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+/** Converts on each ISA: `t` gives the shape, both storages and the source's type. */
+static void check_conversion(const trial *t, const float *values, cvp_type dst_type) {
+    const cvp_shape shape = source_shape(t);
+    const view in = view_of(&shape, t->type, t->src), out = view_of(&shape, dst_type, t->dst);
+    size_t bytes = 0;
+    cr_assert_eq(cvp_tensor_bytes(&shape, dst_type, storage_of(t->dst), &bytes, NULL), CVP_OK);
+    cr_assert_eq(bytes, out.bytes);
+    const buffer src = buffer_open(in.bytes, t->placement, element_bytes(t->type), STRAY_INPUT);
+    const buffer dst = buffer_open(out.bytes, t->placement, element_bytes(dst_type), UNWRITTEN);
+    const buffer blank = buffer_open(out.bytes, AT_START, 0, UNWRITTEN);
+    scatter(&in, values, src.data);
+    const cvp_executor threads = thread_executor(&t->workers);
+    float *got = floats(out.count);
+    for (cvp_isa isa = CVP_ISA_SIMDE; isa <= CVP_ISA_AVX512; isa++) {
+        if (!cvp_isa_available(isa))
+            continue;
+        cr_assert_eq(setenv("CONVPOOL_ISA", cvp_isa_name(isa), 1), 0);
+        cr_assert_eq(cvp_tensor_convert(&shape, src.data, in.at.type, storage_of(t->src), dst.data,
+                                        dst_type, storage_of(t->dst), &threads, NULL),
+                     CVP_OK);
+        gather(&out, dst.data, blank.data, got);
+        for (int64_t i = 0; i < out.count; i++) {
+            const float expected = representable(dst_type, representable(t->type, values[i]));
+            require(isnan(expected) ? isnan(got[i])
+                                    : got[i] == expected && !signbit(got[i]) == !signbit(expected),
+                    "%s to type %d on %s: %a became %a", line_of(t).text, dst_type,
+                    cvp_isa_name(isa), values[i], got[i]);
+        }
+    }
+    free(got);
+    buffer_close(&src);
+    buffer_close(&dst);
+    buffer_close(&blank);
+}
+
+Test(convert, random_tensors) {
+    for (int64_t seed = 0; seed < seeds(600); seed++) {
+        rng *r = &(rng){(uint64_t)seed};
+        trial t = random_trial(MAXIMUM, seed);
+        if (seed % 100 == 0)
+            t = with_random_options(parse("max size=70x90 in=%d", (int)between(r, 1, 70)), seed);
+        const cvp_shape shape = source_shape(&t);
+        const int64_t count = view_of(&shape, t.type, t.src).count;
+        float *values = floats(count);
+        for (int64_t i = 0; i < count; i++)
+            values[i] = (float)bell(r);
+        check_conversion(&t, values, (cvp_type)between(r, CVP_F32, CVP_F16));
+        free(values);
+    }
+}
+
+Test(convert, every_float16_and_every_tie) {
+    const int64_t count = 4 << 16;
+    float *values = floats(count);
+    for (int64_t bits = 0; bits <= UINT16_MAX; bits++) {
+        const float value = (float)ref_from_half((uint16_t)bits);
+        const float tie = value + copysignf(fmaxf(0x1p-25f, exp2f(logbf(value) - 11)), value);
+        const float four[] = {value, nextafterf(tie, 0), tie, nextafterf(tie, 2 * tie)};
+        memcpy(values + 4 * bits, four, sizeof four);
+    }
+    for (int type = CVP_F32; type <= CVP_F16; type++) {
+        const trial t = parse("max size=16384 in=16 dst=blocked type=%d", type);
+        check_conversion(&t, values, (cvp_type)(CVP_F16 - type));
+    }
+    free(values);
+}
+
+Test(convert, refuses_bad_input) {
+    const cvp_shape shape = {1, 1, 2, {2}};
+    const cvp_storage first = {.layout = CVP_CHANNELS_FIRST}, last = {.layout = CVP_CHANNELS_LAST};
+    float data[8] = {1, 2, 3, 4};
+    const struct {
+        const cvp_shape *shape;
+        float *src, *dst;
+        const char *cause;
+    } cases[] = {{NULL, data, data + 4, "shape"},
+                 {&shape, NULL, data + 4, "src"},
+                 {&shape, data, NULL, "dst"},
+                 {&shape, data, data + 3, "overlaps"},
+                 {&(cvp_shape){1, 1, 0, {2}}, data, data + 4, "channels"}};
+    EACH(c, cases) {
+        cvp_error error;
+        cr_assert_eq(cvp_tensor_convert(c->shape, c->src, CVP_F32, first, c->dst, CVP_F32, last,
+                                        NULL, &error),
+                     CVP_INVALID_ARGUMENT);
+        cr_expect(strstr(error.message, c->cause), "%s", error.message);
+    }
+    cr_expect_arr_eq(data, ((float[8]){1, 2, 3, 4}), sizeof data);
+}
