@@ -19,6 +19,9 @@ CVP_INLINE void vec_store(float *p, vec v) { _mm256_storeu_ps(p, v); }
 CVP_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm256_fmadd_ps(a, b, c); }
 CVP_INLINE vec vec_max(vec a, vec b) { return _mm256_max_ps(a, b); }
 CVP_INLINE vec vec_min(vec a, vec b) { return _mm256_min_ps(a, b); }
+CVP_INLINE vec vec_max_nan(vec a, vec b) {
+    return _mm256_or_ps(vec_max(a, b), _mm256_cmp_ps(a, a, _CMP_UNORD_Q));
+}
 CVP_INLINE vec vec_max_bits(vec a, vec b) { return (vec)_mm256_max_epi32((__m256i)a, (__m256i)b); }
 
 CVP_INLINE vec vec_load_half(const uint16_t *p) {

@@ -20,6 +20,9 @@ CVP_INLINE void vec_store(float *p, vec v) { _mm512_storeu_ps(p, v); }
 CVP_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); }
 CVP_INLINE vec vec_max(vec a, vec b) { return _mm512_max_ps(a, b); }
 CVP_INLINE vec vec_min(vec a, vec b) { return _mm512_min_ps(a, b); }
+CVP_INLINE vec vec_max_nan(vec a, vec b) {
+    return _mm512_mask_max_ps(a, _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q), a, b);
+}
 CVP_INLINE vec vec_max_bits(vec a, vec b) { return (vec)_mm512_max_epi32((__m512i)a, (__m512i)b); }
 
 CVP_INLINE __m256i to_half(vec v) { return _mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT); }

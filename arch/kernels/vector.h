@@ -7,6 +7,7 @@
  *   vec_load(p), vec_store(p, v), and _half of both     at any element's alignment
  *   vec_fma(a, b, c)     a * b + c
  *   vec_max(a, b), vec_min(a, b)     NaN if b is; if only a is, either NaN or b
+ *   vec_max_nan(a, b)    NaN if either is
  *   vec_max_bits(a, b)   the larger of two non-negative floats, where NaN is above Inf
  *   vec_evens(a, b), vec_odds(a, b)  every other lane of a, then of b
  *   vec_transpose(v)     of VEC_LANES registers

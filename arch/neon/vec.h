@@ -20,6 +20,7 @@ CVP_INLINE void vec_store(float *p, vec v) { vst1q_f32(p, v); }
 CVP_INLINE vec vec_fma(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
 CVP_INLINE vec vec_max(vec a, vec b) { return vmaxq_f32(a, b); }
 CVP_INLINE vec vec_min(vec a, vec b) { return vminq_f32(a, b); }
+CVP_INLINE vec vec_max_nan(vec a, vec b) { return vmaxq_f32(a, b); }
 CVP_INLINE vec vec_max_bits(vec a, vec b) { return (vec)vmaxq_s32((vec_bits)a, (vec_bits)b); }
 CVP_INLINE vec vec_evens(vec a, vec b) { return vuzp1q_f32(a, b); }
 CVP_INLINE vec vec_odds(vec a, vec b) { return vuzp2q_f32(a, b); }

@@ -23,6 +23,9 @@ CVP_INLINE void vec_store(float *p, vec v) { simde_mm_storeu_ps(p, v); }
 CVP_INLINE vec vec_fma(vec a, vec b, vec c) { return a * b + c; }
 CVP_INLINE vec vec_max(vec a, vec b) { return simde_mm_max_ps(a, b); }
 CVP_INLINE vec vec_min(vec a, vec b) { return simde_mm_min_ps(a, b); }
+CVP_INLINE vec vec_max_nan(vec a, vec b) {
+    return simde_mm_or_ps(vec_max(a, b), simde_mm_cmpunord_ps(a, b));
+}
 CVP_INLINE vec vec_max_bits(vec a, vec b) {
     return (vec)simde_mm_max_epi32((simde__m128i)a, (simde__m128i)b);
 }

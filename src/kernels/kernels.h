@@ -3,6 +3,7 @@
 #define CVP_KERNELS_KERNELS_H
 
 #include "kernels/conv.h"
+#include "kernels/pool.h"
 #include "kernels/transfer.h"
 #include "kernels/winograd.h"
 
@@ -16,6 +17,10 @@
     X(cvp_transform_kernel, transform_outputs)                                                     \
     X(cvp_peak_kernel, peak_floats)                                                                \
     X(cvp_peak_kernel, peak_blocks)                                                                \
+    X(cvp_pool_kernel, pool_lanes)                                                                 \
+    X(cvp_pool_kernel, pool_pairs)                                                                 \
+    X(cvp_pool_kernel, pool_across)                                                                \
+    X(cvp_pool_scan_kernel, pool_scan)                                                             \
     X(cvp_load_kernel, load_block)                                                                 \
     X(cvp_load_kernel, load_plane)                                                                 \
     X(cvp_store_kernel, store_block)                                                               \

@@ -1,0 +1,15 @@
+/* From a public descriptor to a checked problem. */
+#ifndef CVP_POOL_DESCRIBE_H
+#define CVP_POOL_DESCRIBE_H
+
+#include "layout/tensor.h"
+#include "pool/plan.h"
+
+/** Fills both tensors and all of `problem` but its kernels. */
+cvp_status cvp_describe_pool(const cvp_pool_desc *desc, cvp_tensor *src, cvp_tensor *dst,
+                             cvp_pool_problem *problem, cvp_error *error);
+
+/** Whether each channel has one output, whose window holds all of its inputs. */
+bool cvp_is_global(const cvp_pool_problem *problem);
+
+#endif

@@ -1,0 +1,316 @@
+/* Chooses a plan's passes by their estimated cycles, and sizes its steps for the caches. */
+#include "pool/sweep.h"
+
+#include <math.h>
+#include <stdlib.h> //KNOB
+#include <stdio.h> //KNOB
+static double knob(const char *n, double d) { const char *e = getenv(n); return e ? atof(e) : d; } //KNOB
+
+enum {
+    /** The most additions in a row in one lane of a pass, and of a scan. */
+    LONGEST_SUM = 1024,
+    LONGEST_SCAN = 4096,
+    /** Divisors up to here are exact in float32, in whatever order their factors are taken. */
+    EXACT_DIVISOR = 1 << 24,
+    MOST_SCRATCH = 15 << 20,
+    /** The floats in a tile that stays in the first-level cache, and in a step without tiles. */
+    TILE_FLOATS = 4 << 10,
+    DIRECT_FLOATS = 32 << 10,
+    /** The most outputs of a step on one axis, unless its window needs more. */
+    LONGEST_STEP = 2048,
+    TASK_CYCLES = 200000
+};
+
+static const unsigned ALL_AXES = (1U << CVP_AXES) - 1;
+
+/** How an axis is reduced: in one pass with the next axis, at the end of a pass, or by a scan. */
+typedef enum treatment { JOINED, APART, SCANNED } treatment;
+
+static bool is_linear(const cvp_view *view) {
+    return view->block_stride == CVP_BLOCK * view->lane_stride && !view->spare_lanes;
+}
+
+/** The floats in a pixel if rows are dense and pixels narrower than a block; otherwise 0. */
+static int64_t dense_pixel(const cvp_view *view) {
+    if (cvp_is_planar(view))
+        return 1;
+    const bool dense = is_linear(view) && view->stride[CVP_WIDTH] == view->channels;
+    return dense && view->channels < CVP_BLOCK ? view->channels : 0;
+}
+
+/** Whether the last pass can write the destination itself. */
+static bool writes_in_place(const cvp_pool_plan *plan, cvp_lanes lanes) {
+    const cvp_view *dst = &plan->problem.dst;
+    if (plan->pixel != 1 && lanes == CVP_LANES_CHANNELS)
+        return !cvp_is_planar(dst) && !dst->first_lane && !plan->problem.src.first_lane;
+    if (!is_linear(dst) || (plan->pixel > 1 && cvp_is_planar(dst)))
+        return false;
+    return lanes != CVP_LANES_COLUMNS || dst->stride[CVP_WIDTH] == plan->pixel;
+}
+
+static bool can_scan(const cvp_pool_axis *axis) {
+    return !axis->adaptive && axis->window.dilation == 1 && axis->window.out > 2 &&
+           axis->window.taps > 3 * axis->window.stride;
+}
+
+static bool suits_width(const cvp_pool_plan *plan, cvp_lanes lanes, bool scans) {
+    const cvp_pool_axis *axis = &plan->problem.axis[CVP_WIDTH];
+    const cvp_axis *w = &axis->window;
+    const bool planar = plan->pixel == 1;
+    if (scans && !can_scan(axis))
+        return false;
+    switch (lanes) {
+    case CVP_LANES_COLUMNS:
+        return plan->pixel && !scans && !axis->adaptive &&
+               (planar || writes_in_place(plan, lanes)) &&
+               (w->stride == 1 || (planar && w->stride == 2 && w->dilation == 1 && w->taps > 1));
+    case CVP_LANES_TAPS: return planar && !scans && w->dilation == 1;
+    case CVP_LANES_ROWS: return planar;
+    default: return true;
+    }
+}
+
+static void add_pass(cvp_pool_plan *plan, unsigned axes, cvp_lanes lanes, bool scans) {
+    plan->pass[plan->passes++] = (cvp_pool_pass){axes, lanes, scans};
+}
+
+/** Depth and height go first: they need no shuffles, and leave less for the width. */
+static void list_passes(cvp_pool_plan *plan, const treatment how[CVP_AXES], cvp_lanes lanes) {
+    const cvp_lanes plain = plan->pixel ? CVP_LANES_COLUMNS : CVP_LANES_CHANNELS;
+    unsigned pending = 0;
+    plan->passes = 0;
+    for (int a = 0; a < CVP_WIDTH; a++) {
+        pending |= cvp_is_identity(&plan->problem.axis[a]) ? 0 : 1U << a;
+        if (how[a] != JOINED) {
+            add_pass(plan, pending, plain, how[a] == SCANNED);
+            pending = 0;
+        }
+    }
+    const cvp_pool_pass width = {1U << CVP_WIDTH, lanes, how[CVP_WIDTH] == SCANNED};
+    const bool needs_tile = lanes == CVP_LANES_ROWS || cvp_reads_padding(plan, &width);
+    const bool has_tile = plan->passes && !cvp_scans_depth(&plan->pass[plan->passes - 1]);
+    if ((needs_tile && (pending || !has_tile)) || (width.scans && pending)) {
+        add_pass(plan, pending, plain, false);
+        pending = 0;
+    }
+    add_pass(plan, pending | width.axes, lanes, width.scans);
+    if (width.scans || lanes == CVP_LANES_ROWS)
+        add_pass(plan, 0,
+                 plan->pixel > 1 && !writes_in_place(plan, plain) ? CVP_LANES_CHANNELS : plain,
+                 false);
+    plan->staged = !writes_in_place(plan, plan->pass[plan->passes - 1].lanes);
+}
+
+/** The loads that one result of the pass takes, if it goes tap by tap. */
+static double loads_of(const cvp_pool_plan *plan, const cvp_pool_pass *pass) {
+    double loads = 1;
+    for (int a = 0; a < CVP_AXES; a++) {
+        const cvp_pool_axis *axis = &plan->problem.axis[a];
+        int64_t taps = cvp_reduces(pass, a) ? cvp_most_taps(axis) : 1;
+        if (a == CVP_WIDTH && pass->lanes == CVP_LANES_TAPS)
+            taps = cvp_ceil_div(taps, plan->problem.kernels->lanes);
+        if (a == CVP_WIDTH && pass->lanes == CVP_LANES_COLUMNS && cvp_reduces(pass, a))
+            taps = cvp_round_up(axis->window.taps, axis->window.stride);
+        loads *= (double)taps;
+    }
+    return loads;
+}
+
+static bool is_accurate(const cvp_pool_plan *plan) {
+    const cvp_pool_problem *problem = &plan->problem;
+    if (problem->kind == CVP_POOL_MAX)
+        return true;
+    for (const cvp_pool_pass *pass = plan->pass; pass < plan->pass + plan->passes; pass++)
+        if (loads_of(plan, pass) > (pass->scans ? LONGEST_SCAN : LONGEST_SUM))
+            return false;
+    double divisor = problem->divisor;
+    int factors = divisor > 1;
+    for (const cvp_pool_axis *axis = problem->axis; axis < problem->axis + CVP_AXES; axis++) {
+        if (axis->weighted)
+            divisor *= (double)(axis->count_pad ? axis->window.taps : cvp_most_taps(axis));
+        factors += axis->weighted;
+    }
+    return factors <= 2 || divisor <= EXACT_DIVISOR;
+}
+
+/** The vectors, of 16 lanes or for CVP_LANES_TAPS of one result, in a box of one image. */
+static double vectors_in(const cvp_pool_plan *plan, cvp_lanes lanes, const int64_t size[CVP_AXES]) {
+    const int64_t units = cvp_channel_units(plan->pixel, plan->problem.src.channels);
+    const double rows = (double)units * (double)size[CVP_DEPTH] * (double)size[CVP_HEIGHT];
+    if (lanes == CVP_LANES_COLUMNS)
+        return rows * (double)cvp_blocks(size[CVP_WIDTH] * plan->pixel);
+    return (lanes == CVP_LANES_ROWS ? ceil(rows / CVP_BLOCK) : rows) * (double)size[CVP_WIDTH];
+}
+
+/** Cycles for one image, on a core that loads two vectors a cycle. */
+static double cycles_of(const cvp_pool_plan *plan) {
+    const cvp_pool_problem *problem = &plan->problem;
+    const double registers = (double)CVP_BLOCK / problem->kernels->lanes;
+    const double tap = problem->kind == CVP_POOL_MAX ? 1 : 0.6, unaligned_tap = 1;
+    const double result = knob("RES", 1.5), transpose = 3, line = 2.5, call = 60, set_up = 150;
+    const cvp_lanes plain = plan->pixel ? CVP_LANES_COLUMNS : CVP_LANES_CHANNELS;
+    int64_t size[CVP_AXES] = {problem->src.size[0], problem->src.size[1], problem->src.size[2]};
+    double total = 0;
+    for (const cvp_pool_pass *pass = plan->pass; pass < plan->pass + plan->passes; pass++) {
+        const double inputs = vectors_in(plan, pass->lanes, size);
+        const double lines = vectors_in(plan, plain, size);
+        double calls = 1;
+        for (int a = 0; a < CVP_AXES; a++) {
+            if (!cvp_reduces(pass, a))
+                continue;
+            size[a] = problem->dst.size[a];
+            if (!pass->scans && (a < CVP_WIDTH || pass->lanes != CVP_LANES_COLUMNS))
+                calls *= (double)cvp_most_streaks(&problem->axis[a], size[a]);
+        }
+        const double outputs = vectors_in(plan, pass->lanes, size);
+        const bool aligned = !plan->pixel || pass->lanes == CVP_LANES_ROWS ||
+                             (pass > plan->pass && !cvp_reduces(pass, CVP_WIDTH));
+        const double each = aligned ? tap : unaligned_tap;
+        double cycles = pass->scans ? 2 * inputs * each + outputs * (each + 2 * result)
+                                    : outputs * (loads_of(plan, pass) * each + result);
+        if (pass->lanes == CVP_LANES_ROWS)
+            cycles += (inputs + outputs) * transpose;
+        cycles *= pass->lanes == CVP_LANES_TAPS ? 1 : registers;
+        /* The first pass waits for memory anyway. */
+        if (pass == plan->pass)
+            cycles = fmax(cycles, line * fmin(lines, outputs * loads_of(plan, pass)));
+        total += cycles + set_up + calls * call;
+    }
+    return total;
+}
+
+/** Whether the first pass leaves the axis alone, so that it repeats work where steps overlap. */
+static bool repeats_overlap(const cvp_pool_plan *plan, int axis) {
+    return !cvp_reduces(&plan->pass[0], axis);
+}
+
+/** The fewest outputs of a step at which its overlap with the next costs 1 / `thrift` at most. */
+static int64_t least_step(const cvp_pool_plan *plan, int axis, int64_t thrift) {
+    const cvp_axis *w = &plan->problem.axis[axis].window;
+    int64_t least = 1, group = 1;
+    if (repeats_overlap(plan, axis))
+        least = cvp_max(thrift * ((cvp_span(w, 1) - 1) / w->stride), 1);
+    for (const cvp_pool_pass *pass = plan->pass; pass < plan->pass + plan->passes; pass++)
+        if (pass->scans && cvp_reduces(pass, axis) && thrift)
+            group = cvp_scan_group(w->taps, w->stride);
+    return cvp_round_up(least, group);
+}
+
+/** Grows a step from the width outwards, until its first tile has about `floats`. */
+static void size_step(cvp_pool_plan *plan, int64_t floats, int64_t thrift) {
+    const cvp_pool_problem *problem = &plan->problem;
+    const bool channels_last = !plan->pixel && is_linear(&problem->src);
+    const bool tiled = plan->passes > 1 || plan->staged;
+    /* Other layouts take channels in blocks, and channels last in several at a time. */
+    int64_t channels = plan->pixel == 1 && dense_pixel(&problem->dst) == 1 ? 1 : CVP_BLOCK;
+    if (channels_last)
+        channels = tiled ? CVP_BLOCK * cvp_max(thrift, 1) * (int64_t)knob("CL", 1) : LONGEST_STEP;
+    const int64_t unit = cvp_min(channels, problem->src.channels);
+    int64_t used = plan->pixel ? unit : cvp_round_up(unit, CVP_BLOCK);
+    int64_t plane = used;
+    for (int a = CVP_WIDTH; a >= 0; a--) {
+        const cvp_pool_axis *axis = &problem->axis[a];
+        const int64_t spread = tiled && !repeats_overlap(plan, a) ? 1 : axis->window.stride;
+        const int64_t least = least_step(plan, a, thrift);
+        int64_t fits = cvp_min(floats / cvp_times(used, spread), LONGEST_STEP);
+        /* Short rows would stream badly. */
+        if (a == CVP_WIDTH)
+            fits = cvp_max(fits, thrift * 32 / spread);
+        plan->step[a] = cvp_min(cvp_max(fits / least, 1) * least, axis->window.out);
+        if (fits >= axis->window.out)
+            plan->step[a] = axis->window.out;
+        plane = used;
+        used = cvp_times(used, spread == 1 ? plan->step[a] : cvp_most_inputs(axis, plan->step[a]));
+        if (a == CVP_WIDTH && plan->pixel)
+            used = cvp_round_up(used, CVP_BLOCK);
+    }
+    plan->step_channels = cvp_min(channels * cvp_max(floats / used, 1),
+                                  cvp_round_up(problem->src.channels, channels > 1 ? CVP_BLOCK : 1));
+    plan->slab = cvp_scans_depth(&plan->pass[0]) ? cvp_max(floats / plane, 1) : INT64_MAX;
+}
+
+/** Sizes the steps as generously as the scratch allows. Gives the slowdown, or Inf if none fits. */
+static double fit_steps(cvp_pool_plan *plan) {
+    const int64_t floats = plan->passes > 1 || plan->staged ? (int64_t)knob("TILE", TILE_FLOATS) : (int64_t)knob("DIRECT", DIRECT_FLOATS);
+    for (int64_t thrift = 4;; thrift /= 2) {
+        size_step(plan, floats, thrift);
+        plan->grid.scratch_bytes = (size_t)cvp_pool_tiled_scratch(plan);
+        if (plan->grid.scratch_bytes <= MOST_SCRATCH)
+            return thrift ? 1 + 0.25 * (double)(4 - thrift) : 16;
+        if (thrift == 0)
+            return INFINITY;
+    }
+}
+
+/** One pass on all axes, a pixel at a time, serves any window. */
+static double plan_piecewise(cvp_pool_plan *plan) {
+    const cvp_pool_problem *problem = &plan->problem;
+    const bool across = suits_width(plan, CVP_LANES_TAPS, false);
+    plan->passes = 0;
+    add_pass(plan, ALL_AXES, across ? CVP_LANES_TAPS : CVP_LANES_CHANNELS, false);
+    plan->piecewise = true;
+    /* Each channel, or block of them, is a stream of its own, except in channels last. */
+    plan->step_channels = plan->pixel ? CVP_BLOCK : is_linear(&problem->src) ? 1024 : 64;
+    plan->step[0] = plan->step[1] = plan->step[2] = 1;
+    plan->grid.scratch_bytes = (size_t)cvp_pool_piecewise_scratch(plan);
+    const int64_t steps = cvp_ceil_div(problem->src.channels, plan->step_channels);
+    return 1.1 * cycles_of(plan) + 500 * (double)steps * (double)cvp_volume(problem->dst.size);
+}
+
+static void split_grid(cvp_pool_plan *plan, double image_cycles) {
+    const cvp_pool_problem *problem = &plan->problem;
+    cvp_grid *grid = &plan->grid;
+    const bool by_channel = plan->pixel == 1 && dense_pixel(&problem->dst) == 1;
+    const int64_t unit = by_channel ? 1 : CVP_BLOCK, channels = problem->src.channels;
+    grid->cycles = image_cycles * (double)problem->batch;
+    grid->channels_first = plan->pixel == 1 || !is_linear(&problem->src);
+    const double share = TASK_CYCLES / image_cycles;
+    const int64_t steps = (int64_t)(fmin(share, 1) * (double)channels) / plan->step_channels;
+    grid->split[CVP_GRID_IMAGE] = cvp_split_by(problem->batch, 1, (int64_t)share);
+    grid->split[CVP_GRID_GROUP] = cvp_split_by(1, 1, 1);
+    grid->split[CVP_GRID_CHANNEL] = cvp_split_by(
+        channels, unit, share >= 1 ? channels : cvp_max(steps, 1) * plan->step_channels);
+    for (int a = 0; a < CVP_AXES; a++) {
+        const int64_t size = problem->dst.size[a];
+        const bool stepped = a == CVP_WIDTH && !plan->piecewise;
+        grid->split[CVP_GRID_SPACE + a] = cvp_split_by(size, 1, stepped ? plan->step[a] : size);
+    }
+}
+
+static bool is_offered(const cvp_pool_problem *problem, const treatment how[CVP_AXES]) {
+    for (int a = 0; a < CVP_WIDTH; a++)
+        if (how[a] == SCANNED ? !can_scan(&problem->axis[a])
+                              : how[a] == APART && cvp_is_identity(&problem->axis[a]))
+            return false;
+    /* A scan takes one axis alone. */
+    return how[CVP_HEIGHT] != SCANNED || how[CVP_DEPTH] != JOINED ||
+           cvp_is_identity(&problem->axis[CVP_DEPTH]);
+}
+
+void cvp_plan_pool(const cvp_pool_problem *problem, cvp_pool_plan *plan) {
+    cvp_pool_plan trial = {.problem = *problem, .pixel = dense_pixel(&problem->src)};
+    *plan = trial;
+    double least = problem->kind == CVP_POOL_AVERAGE ? plan_piecewise(plan) : INFINITY;
+    for (int choice = 0; choice < 3 * 3 * 2; choice++) {
+        const treatment how[CVP_AXES] = {choice % 3, choice / 3 % 3, choice / 9 ? SCANNED : APART};
+        if (!is_offered(problem, how))
+            continue;
+        for (cvp_lanes lanes = CVP_LANES_CHANNELS; lanes <= CVP_LANES_ROWS; lanes++) {
+            if (!suits_width(&trial, lanes, how[CVP_WIDTH] == SCANNED))
+                continue;
+            list_passes(&trial, how, lanes);
+            double cycles = cycles_of(&trial);
+            if (getenv("RND")) cycles = (1+rand()%1000)*1e-3*fmin(cycles,1e4); //KNOB
+            if (getenv("PICK")) cycles *= atoi(getenv("PICK")) == choice * 4 + (int)lanes ? 1 : 1e6; //KNOB
+            if (cycles >= least || !is_accurate(&trial))
+                continue;
+            cycles *= fit_steps(&trial);
+            if (cycles < least) {
+                least = cycles;
+                *plan = trial;
+            }
+        }
+    }
+    if (getenv("SHOW")) { printf("[%s", plan->piecewise ? "pw " : ""); for (int i = 0; i < plan->passes; i++) printf("%s%s%s%s:%c ", plan->pass[i].scans ? "~" : "", plan->pass[i].axes & 1 ? "d" : "", plan->pass[i].axes & 2 ? "h" : "", plan->pass[i].axes & 4 ? "w" : "", "cxtr"[plan->pass[i].lanes]); printf("%ldc %ldx%ldx%ld est %.1f] ", plan->step_channels, plan->step[0], plan->step[1], plan->step[2], least / 4450); } //KNOB
+    split_grid(plan, least);
+}

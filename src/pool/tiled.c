@@ -1,0 +1,243 @@
+/* Takes a task's box through the plan's passes, a cache-sized step at a time. */
+#include "core/arena.h"
+#include "layout/transfer.h"
+#include "pool/sweep.h"
+
+#include <math.h>
+
+typedef struct task {
+    const cvp_pool_call *call;
+    const cvp_pool_plan *plan;
+    cvp_cut cuts[CVP_AXES];
+    /** Each pass's tile, with its pitch in floats and the most rows it holds. */
+    float *tile[CVP_MOST_PASSES];
+    int64_t pitch[CVP_MOST_PASSES], rows[CVP_MOST_PASSES];
+    /** The source and the result of a pass on CVP_LANES_ROWS. */
+    float *transposed[2];
+    const char *scratch_end;
+} task;
+
+static bool pads_tile(const cvp_pool_plan *plan, int pass) {
+    return pass + 1 < plan->passes && cvp_reads_padding(plan, &plan->pass[pass + 1]);
+}
+
+/** An odd number of cache lines, so that a column does not fall into a few sets of the cache. */
+static int64_t pitch_for(int64_t floats) { return (cvp_blocks(floats) | 1) * CVP_BLOCK; }
+
+/** A scan along the depth walks across planes, which are set apart for the same reason. */
+static int64_t plane_rows(const cvp_pool_pass *pass, int64_t height) {
+    return height | cvp_scans_depth(pass);
+}
+
+static int64_t weight_repeat(const cvp_pool_plan *plan, int axis) {
+    const bool columns = plan->pass[plan->passes - 1].lanes == CVP_LANES_COLUMNS;
+    return axis == CVP_WIDTH && columns ? plan->pixel : 1;
+}
+
+static void lay_out(const cvp_pool_plan *plan, cvp_arena *arena, task *t) {
+    int64_t size[CVP_AXES];
+    for (int a = 0; a < CVP_AXES; a++) {
+        const cvp_pool_axis *axis = &plan->problem.axis[a];
+        const int64_t step = plan->step[a], weights = step * weight_repeat(plan, a) + CVP_BLOCK;
+        t->cuts[a].streaks = cvp_take(arena, cvp_most_streaks(axis, step), sizeof(cvp_streak));
+        t->cuts[a].weights = axis->weighted ? cvp_take(arena, weights, sizeof(float)) : NULL;
+        size[a] = cvp_most_inputs(axis, step);
+    }
+    const int64_t units = cvp_channel_units(plan->pixel, plan->step_channels);
+    for (int p = 0; p < plan->passes - !plan->staged; p++) {
+        const cvp_pool_pass *pass = &plan->pass[p];
+        for (int a = 0; a < CVP_AXES; a++)
+            size[a] = cvp_reduces(pass, a) ? plan->step[a] : size[a];
+        if (p > 0)
+            size[CVP_DEPTH] = cvp_min(size[CVP_DEPTH], plan->slab);
+        const int64_t width =
+            pads_tile(plan, p)
+                ? cvp_span(&plan->problem.axis[CVP_WIDTH].window, plan->step[CVP_WIDTH])
+                : size[CVP_WIDTH];
+        const bool blocked = !plan->pixel || (plan->pixel > 1 && p == plan->passes - 1);
+        t->pitch[p] = pitch_for(cvp_times(width, blocked ? CVP_BLOCK : plan->pixel));
+        t->rows[p] =
+            cvp_times(cvp_times(units, size[CVP_DEPTH]), plane_rows(pass, size[CVP_HEIGHT]));
+        if (pass->lanes == CVP_LANES_ROWS ||
+            (p + 1 < plan->passes && pass[1].lanes == CVP_LANES_ROWS))
+            t->rows[p] = cvp_round_up(t->rows[p], CVP_BLOCK);
+        t->tile[p] = cvp_take(arena, cvp_times(t->rows[p], t->pitch[p]), sizeof(float));
+        for (int i = 0; i < 2 && pass->lanes == CVP_LANES_ROWS; i++)
+            t->transposed[i] =
+                cvp_take(arena, cvp_times(t->rows[p], t->pitch[p - 1 + i]), sizeof(float));
+    }
+    /* Lets kernels load whole blocks at the end of the last tile. */
+    cvp_take(arena, 3, CVP_BLOCK * sizeof(float));
+}
+
+int64_t cvp_pool_tiled_scratch(const cvp_pool_plan *plan) {
+    cvp_arena arena = {0};
+    task t;
+    lay_out(plan, &arena, &t);
+    return arena.used;
+}
+
+/** Where the inputs lie in a padded row, in floats. */
+static cvp_range inside_padding(const task *t) {
+    const cvp_axis *w = &t->plan->problem.axis[CVP_WIDTH].window;
+    const cvp_cut *cut = &t->cuts[CVP_WIDTH];
+    const int64_t origin = cut->outputs.begin * w->stride - w->pad, pixel = t->plan->pixel;
+    if (cvp_length(cut->inputs) == 0)
+        return (cvp_range){0, 0};
+    return (cvp_range){(cut->inputs.begin - origin) * pixel, (cut->inputs.end - origin) * pixel};
+}
+
+/** Passes write only the inside of padded rows, so one fill serves the whole task. */
+static void fill_padding(const task *t, int p) {
+    const cvp_pool_problem *problem = &t->plan->problem;
+    const float value = problem->kind == CVP_POOL_MAX ? -INFINITY : 0;
+    problem->kernels->fill(t->tile[p], t->rows[p] * t->pitch[p], 1, 0, value);
+}
+
+/** The tile that pass `p` makes of `src`. */
+static cvp_pool_array tile_for(const task *t, int p, const cvp_pool_array *src) {
+    const cvp_pool_plan *plan = t->plan;
+    const cvp_pool_pass *pass = &plan->pass[p];
+    cvp_pool_array tile = {.data = (char *)t->tile[p],
+                           .end = t->scratch_end,
+                           .channels = src->channels,
+                           .pixel = plan->pixel > 1 && p == plan->passes - 1 ? 0 : plan->pixel,
+                           .type = CVP_F32};
+    for (int a = 0; a < CVP_AXES; a++)
+        tile.size[a] = cvp_reduces(pass, a) ? cvp_length(t->cuts[a].outputs) : src->size[a];
+    tile.stride[CVP_WIDTH] = tile.pixel ? tile.pixel : CVP_BLOCK;
+    tile.stride[CVP_HEIGHT] = t->pitch[p];
+    tile.stride[CVP_DEPTH] = plane_rows(pass, tile.size[CVP_HEIGHT]) * t->pitch[p];
+    tile.channel_stride = tile.size[CVP_DEPTH] * tile.stride[CVP_DEPTH];
+    tile.spare = !tile.pixel || (pass->lanes == CVP_LANES_COLUMNS && !pads_tile(plan, p));
+    return tile;
+}
+
+static cvp_view view_of(const cvp_pool_array *tile) {
+    const bool planar = tile->pixel == 1;
+    return (cvp_view){.base = tile->data,
+                      .channels = tile->channels,
+                      .size = {tile->size[0], tile->size[1], tile->size[2]},
+                      .stride = {tile->stride[0], tile->stride[1], tile->stride[2]},
+                      .lane_stride = planar ? tile->channel_stride : 1,
+                      .block_stride = tile->channel_stride * (planar ? CVP_BLOCK : 1)};
+}
+
+/** Runs a pass on the width between two planar tiles, with their rows in the role of channels. */
+static void sweep_transposed(const task *t, const cvp_pool_pass *pass, const cvp_pool_array *src,
+                             const cvp_pool_array *dst) {
+    const cvp_pool_problem *problem = &t->plan->problem;
+    const int64_t count = src->channels * src->size[CVP_DEPTH] * src->size[CVP_HEIGHT];
+    const int64_t origin[CVP_AXES] = {0};
+    cvp_view rows[2], blocks[2];
+    cvp_pool_array arrays[2];
+    for (int i = 0; i < 2; i++) {
+        const cvp_pool_array *tile = i ? dst : src;
+        /* Whole squares transpose fastest, and the tiles have room for them. */
+        const int64_t channels = cvp_round_up(count, CVP_BLOCK), pitch = tile->stride[CVP_HEIGHT];
+        const int64_t size[CVP_AXES] = {1, 1, cvp_round_up(tile->size[CVP_WIDTH], CVP_BLOCK)};
+        rows[i] = cvp_planar_tile((float *)tile->data, channels, size, pitch);
+        blocks[i] = cvp_blocked_tile(t->transposed[i], channels, size);
+        blocks[i].block_stride = pitch * CVP_BLOCK;
+        arrays[i] = (cvp_pool_array){.data = blocks[i].base,
+                                     .end = t->scratch_end,
+                                     .channels = channels,
+                                     .size = {1, 1, tile->size[CVP_WIDTH]},
+                                     .channel_stride = blocks[i].block_stride,
+                                     .stride = {0, 0, CVP_BLOCK}};
+    }
+    cvp_load(problem->kernels, &rows[0], origin, &blocks[0], 0);
+    cvp_pool_sweep(problem, pass, t->cuts, &arrays[0], &arrays[1], false);
+    cvp_store(problem->kernels, &blocks[1], &rows[1], NULL);
+}
+
+/** Runs pass `p` into its tile, and gives the tile as the next pass reads it. */
+static cvp_pool_array run_pass(const task *t, int p, const cvp_pool_array *src) {
+    const cvp_pool_plan *plan = t->plan;
+    cvp_pool_array tile = tile_for(t, p, src);
+    if (pads_tile(plan, p))
+        tile.data = (char *)(t->tile[p] + inside_padding(t).begin);
+    if (plan->pass[p].lanes == CVP_LANES_ROWS)
+        sweep_transposed(t, &plan->pass[p], src, &tile);
+    else
+        cvp_pool_sweep(&plan->problem, &plan->pass[p], t->cuts, src, &tile, p == plan->passes - 1);
+    tile.data = (char *)t->tile[p];
+    return tile;
+}
+
+/** Runs the passes from `first` on, and writes the outputs of the task's cuts. */
+static void finish_step(const task *t, int first, cvp_pool_array array, int64_t image,
+                        cvp_range channels) {
+    const cvp_pool_plan *plan = t->plan;
+    for (int p = first; p < plan->passes - !plan->staged; p++)
+        array = run_pass(t, p, &array);
+    const cvp_view dst = cvp_pool_destination(t->call, image, channels, t->cuts);
+    if (plan->staged) {
+        const cvp_view tile = view_of(&array);
+        cvp_store(plan->problem.kernels, &tile, &dst, NULL);
+    } else {
+        const cvp_pool_array results = cvp_pool_array_of(plan, &dst);
+        cvp_pool_sweep(&plan->problem, &plan->pass[plan->passes - 1], t->cuts, &array, &results,
+                       true);
+    }
+}
+
+static void cut(task *t, int axis, int64_t begin, int64_t end) {
+    if (begin != t->cuts[axis].outputs.begin || end != t->cuts[axis].outputs.end)
+        cvp_cut_axis(&t->plan->problem.axis[axis], (cvp_range){begin, end},
+                     weight_repeat(t->plan, axis), &t->cuts[axis]);
+}
+
+static void run_step(task *t, int64_t image, cvp_range channels) {
+    const cvp_pool_array src = cvp_pool_source(t->call, image, channels, t->cuts);
+    if (!cvp_scans_depth(&t->plan->pass[0])) {
+        finish_step(t, 0, src, image, channels);
+        return;
+    }
+    const cvp_pool_array planes = run_pass(t, 0, &src);
+    const cvp_range depth = t->cuts[CVP_DEPTH].outputs;
+    for (int64_t d = depth.begin; d < depth.end; d += t->plan->slab) {
+        cvp_pool_array slab = planes;
+        slab.data += (d - depth.begin) * planes.stride[CVP_DEPTH] * (ptrdiff_t)sizeof(float);
+        slab.size[CVP_DEPTH] = cvp_min(t->plan->slab, depth.end - d);
+        cut(t, CVP_DEPTH, d, d + slab.size[CVP_DEPTH]);
+        finish_step(t, 1, slab, image, channels);
+    }
+}
+
+/** Steps end at multiples of their length, where the groups of a scan end too. */
+static int64_t step_end(const cvp_pool_plan *plan, int axis, int64_t begin, int64_t end) {
+    const int64_t step = plan->step[axis];
+    return end - begin <= step ? end : (begin / step + 1) * step;
+}
+
+void cvp_pool_tiled(const void *context, const cvp_range box[CVP_GRID_AXES], void *scratch) {
+    task t;
+    t.call = context;
+    const cvp_pool_plan *plan = t.plan = t.call->plan;
+    cvp_arena arena = {scratch, 0};
+    lay_out(plan, &arena, &t);
+    t.scratch_end = arena.base + arena.used;
+    for (int a = 0; a < CVP_AXES; a++)
+        t.cuts[a].outputs = (cvp_range){0, 0};
+
+    const cvp_range *space = &box[CVP_GRID_SPACE];
+    const cvp_range depth = space[CVP_DEPTH], height = space[CVP_HEIGHT];
+    cut(&t, CVP_WIDTH, space[CVP_WIDTH].begin, space[CVP_WIDTH].end);
+    for (int p = 0; p < plan->passes; p++)
+        if (pads_tile(plan, p))
+            fill_padding(&t, p);
+
+    const cvp_range images = box[CVP_GRID_IMAGE], channels = box[CVP_GRID_CHANNEL];
+    for (int64_t image = images.begin; image < images.end; image++)
+        for (cvp_range c = {channels.begin, 0}; c.begin < channels.end; c.begin = c.end) {
+            c.end = c.begin + cvp_step_channels(plan, c.begin, channels.end);
+            for (int64_t h = height.begin; h < height.end; h = t.cuts[CVP_HEIGHT].outputs.end) {
+                cut(&t, CVP_HEIGHT, h, step_end(plan, CVP_HEIGHT, h, height.end));
+                for (int64_t d = depth.begin; d < depth.end; d = t.cuts[CVP_DEPTH].outputs.end) {
+                    cut(&t, CVP_DEPTH, d, step_end(plan, CVP_DEPTH, d, depth.end));
+                    run_step(&t, image, c);
+                }
+            }
+        }
+}
