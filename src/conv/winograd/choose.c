@@ -25,9 +25,15 @@ static double error_gain(const cvp_tiling *tiling) {
     return gain[tiling->points - CVP_MIN_POINTS][tiling->outputs == 2 || tiling->taps == 2];
 }
 
+/** How far the worst output of F(m, r), at an end of the tile, exceeds that RMS. */
+static double error_crest(const cvp_tiling *tiling) {
+    static const double crest[CVP_MAX_POINTS] = {1, 1, 1.04, 1.17, 1.31, 1.45, 1.51, 1.63};
+    return crest[tiling->outputs];
+}
+
 /** The longest slice whose relative L2 error stays safely below 5e-6, or 0 if none does. */
 static int accurate_slice(double gain, double depth) {
-    const double per_term = 1.7e-8, bound = 4.1e-6, transforms = 12;
+    const double per_term = 1.7e-8, bound = 3.9e-6, transforms = 12;
     const double terms_allowed = bound * bound / (gain * gain * per_term * per_term) - transforms;
     for (int slice = tune("WSLICE", 256); slice >= 64; slice /= 2)
         if ((depth <= slice * 1.25 ? depth : slice + depth / slice) <= terms_allowed)
@@ -147,15 +153,23 @@ static double estimate(const cvp_problem *problem, bool planar,
 /** Makes `recipe` of these options, if they meet the error bound and transform anything. */
 static bool make_recipe(const cvp_problem *problem, const option *const choice[CVP_AXES],
                         cvp_recipe *recipe) {
-    double gain = 1, depth = (double)problem->in_channels;
+    double gain = 1, crest = 1, depth = (double)problem->in_channels;
     for (int a = 0; a < CVP_AXES; a++) {
         const cvp_tiling *t = &choice[a]->tiling;
         recipe->outputs[a] = t->outputs;
         recipe->taps[a] = t->taps;
         gain *= choice[a]->gain;
+        /* A tile that is much longer than its axis keeps little but its worst output. */
+        if (t->outputs > problem->axis[a].out + 1)
+            gain *= error_crest(t);
+        else
+            crest *= error_crest(t);
         depth *= t->outputs > 1 ? t->pieces : (double)problem->axis[a].taps;
     }
-    recipe->slice = accurate_slice(gain, depth);
+    /* Past this crest, the bound on the largest error is tighter than the one on L2. */
+    const double harmless_crest = 2.3;
+    recipe->slice =
+        accurate_slice(crest > harmless_crest ? gain * crest / harmless_crest : gain, depth);
     return gain > 1 && recipe->slice;
 }
 
