@@ -14,4 +14,3 @@ target_include_directories(time_layer SYSTEM PRIVATE
                            ${ONEDNN_INCLUDE_DIR} ${ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(time_layer PRIVATE convpool::static convpool::pthreadpool
                       ${ONEDNN_LIBRARY} ${ONNXRUNTIME_LIBRARY} m)
-target_link_options(time_layer PRIVATE -no-pie -Wl,--warn-unresolved-symbols)

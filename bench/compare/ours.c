@@ -123,10 +123,10 @@ static void enter(team *t, side s, const cvp_conv_desc *desc) {
     p->workspace = buffer_new(c.workspace_bytes);
     const char *algorithm = p->conv ? cvp_conv_algorithm(p->conv) : cvp_pool_algorithm(p->pool);
     if (l->layouts == RULE_ANY)
-        snprintf(c.name, sizeof c.name, "%s [%s>%s]", algorithm, NAMES[p->src_layout],
-                 NAMES[p->dst_layout]);
+        (void)snprintf(c.name, sizeof c.name, "%s [%s>%s]", algorithm, NAMES[p->src_layout],
+                       NAMES[p->dst_layout]);
     else
-        snprintf(c.name, sizeof c.name, "%s", algorithm);
+        (void)snprintf(c.name, sizeof c.name, "%s", algorithm);
     prepare_tensors(t, p->src_layout, p->dst_layout);
     race_enter(t->race, &c);
 }

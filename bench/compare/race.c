@@ -140,7 +140,7 @@ void race_finish(race *r) {
         drop_stragglers(r, SECOND_CUT);
     }
     for (int i = 0; i < r->count; i++) {
-        fputs(i == 0 ? "[" : ",\n ", stdout);
+        (void)fputs(i == 0 ? "[" : ",\n ", stdout);
         print_entry(&r->entries[i]);
     }
     puts("]");

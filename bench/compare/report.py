@@ -43,7 +43,8 @@ def print_row(progress: str, row: Row, m: Measurement, options: Namespace) -> No
     print(
         f"{progress:>7} {label(row)} {m.ours.us:10.2f} {versus:17} "
         f"{rate(row, m, options.dtype):>10} {error:7}  {m.ours.name}"
-        + f"; best: {m.rival.name}" * better
+        + f"; best: {m.rival.name}"
+        * better
     )
     if options.verbose:
         for c in sorted(m.contenders, key=lambda c: c.us):

@@ -218,8 +218,9 @@ static void enter(race *r, const layer *l, const_dnnl_primitive_desc_t desc, con
     }
 
     contender c = {.side = SIDE_PEER, .state = p, .run = run, .read = read_result};
-    snprintf(c.name, sizeof c.name, "onednn %s [%s>%s]%s", implementation(desc),
-             FORMAT_NAMES[pair[0]], FORMAT_NAMES[pair[1]], p->step_count > 1 ? " + reorder" : "");
+    (void)snprintf(c.name, sizeof c.name, "onednn %s [%s>%s]%s", implementation(desc),
+                   FORMAT_NAMES[pair[0]], FORMAT_NAMES[pair[1]],
+                   p->step_count > 1 ? " + reorder" : "");
     race_enter(r, &c);
 }
 

@@ -157,7 +157,7 @@ static void enter(race *r, const layer *l, const OrtEnv *env, GraphOptimizationL
     check(ort->BindInput(s->binding, "x", wrap(&l->src_shape, l->src)));
     check(ort->BindOutput(s->binding, "y", wrap(&l->dst_shape, s->dst)));
     contender c = {.side = SIDE_PEER, .state = s, .run = run, .read = read_result};
-    snprintf(c.name, sizeof c.name, "onnxruntime %s", name);
+    (void)snprintf(c.name, sizeof c.name, "onnxruntime %s", name);
     race_enter(r, &c);
 }
 

@@ -4,6 +4,8 @@
 
 #include <convpool/tensor.h>
 
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
 _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /** Runs a library call whose last argument is the error. */
