@@ -1,0 +1,43 @@
+#include "suite/harness.h"
+
+#include <benchmark/benchmark.h>
+
+#include <chrono>
+#include <string>
+
+struct bench_state {
+    benchmark::State &inner;
+};
+
+void bench_add(cvp_isa isa, const char *group, const char *name, bench_body *body,
+               const void *argument) {
+    const std::string path = std::string(cvp_isa_name(isa)) + "/" + group + "/" + name;
+    benchmark::RegisterBenchmark(path.c_str(), [=](benchmark::State &inner) {
+        bench_state state{inner};
+        body(&state, isa, argument);
+    })->Unit(benchmark::kMicrosecond);
+}
+
+double bench_time(bench_state *state, void (*run)(void *context), void *context) {
+    run(context);
+    const auto start = std::chrono::steady_clock::now();
+    for (auto _ : state->inner)
+        run(context);
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    return elapsed.count() / static_cast<double>(state->inner.iterations());
+}
+
+void bench_report(bench_state *state, const char *name, double value) {
+    state->inner.counters[name] = value;
+}
+
+void bench_label(bench_state *state, const char *label) { state->inner.SetLabel(label); }
+
+int bench_main(int argc, char **argv) {
+    benchmark::Initialize(&argc, argv);
+    if (benchmark::ReportUnrecognizedArguments(argc, argv))
+        return 1;
+    const size_t count = benchmark::RunSpecifiedBenchmarks();
+    benchmark::Shutdown();
+    return count == 0;
+}

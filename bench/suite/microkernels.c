@@ -1,0 +1,225 @@
+/* Each microkernel by itself, on data that fits the nearest caches. */
+#include "suite/roof.h"
+#include "support/support.h"
+
+#include "kernels/kernels.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { FLOATS = 1 << 16 };
+
+/* The buffers of one benchmark, and the arguments of whichever kernel it calls. */
+typedef struct call {
+    const cvp_kernels *kernels;
+    float *src, *weights, *dst;
+    cvp_mac mac;
+    cvp_sliding sliding;
+    cvp_sliding_kernel *slide;
+    cvp_transform transform;
+    cvp_transform_kernel *transformer;
+    cvp_patch patch;
+    cvp_epilogue epilogue;
+} call;
+
+static call call_new(cvp_isa isa) {
+    return (call){.kernels = cvp_arch_kernels(isa),
+                  .src = buffer_random(FLOATS, 1),
+                  .weights = buffer_random(FLOATS, 1),
+                  .dst = buffer_random(FLOATS, 1)};
+}
+
+static void call_free(call *c) {
+    free(c->src);
+    free(c->weights);
+    free(c->dst);
+}
+
+static void run_mac(void *context) {
+    const call *c = context;
+    c->kernels->mac(&c->mac);
+}
+
+/* Full tiles, whose sums have as many terms as the argument says. */
+static void time_mac(bench_state *state, cvp_isa isa, const void *argument) {
+    enum { ROWS = 24 };
+    call c = call_new(isa);
+    const int lanes = c.kernels->mac_blocks * CVP_BLOCK;
+    const cvp_run run = {.length = *(const int *)argument};
+    ptrdiff_t src_rows[ROWS];
+    ptrdiff_t dst_rows[ROWS];
+    for (ptrdiff_t row = 0; row < ROWS; row++) {
+        src_rows[row] = row * run.length;
+        dst_rows[row] = row * lanes;
+    }
+    c.mac = (cvp_mac){.src = c.src,
+                      .weights = c.weights,
+                      .src_rows = src_rows,
+                      .dst_rows = dst_rows,
+                      .runs = &run,
+                      .rows = ROWS,
+                      .run_count = 1,
+                      .lanes = lanes,
+                      .width = lanes,
+                      .dst_block_stride = CVP_BLOCK,
+                      .sink = {.data = c.dst},
+                      .upcoming = c.weights};
+    report_flops(state, isa, 2.0 * ROWS * lanes * (double)run.length,
+                 bench_time(state, run_mac, &c));
+    call_free(&c);
+}
+
+static void run_slide(void *context) {
+    const call *c = context;
+    c->slide(&c->sliding);
+}
+
+typedef struct sliding_case {
+    const char *name;
+    int taps;
+    bool scalars;
+} sliding_case;
+
+/* Full strips under a square filter, with no padding. */
+static void time_slide(bench_state *state, cvp_isa isa, const void *argument) {
+    enum { LINES = 8, MOST_ROWS = 7, LINE_FLOATS = 23 * CVP_BLOCK };
+    const sliding_case *s = argument;
+    call c = call_new(isa);
+    const int taps = s->taps < c.kernels->strip_taps ? s->taps : c.kernels->strip_taps;
+    const ptrdiff_t weight_step = s->scalars ? 1 : CVP_BLOCK;
+    cvp_filter_row rows[MOST_ROWS];
+    cvp_line lines[LINES];
+    for (ptrdiff_t row = 0; row < s->taps; row++)
+        rows[row] = (cvp_filter_row){.src = row * LINE_FLOATS, .weights = row * taps * weight_step};
+    for (ptrdiff_t line = 0; line < LINES; line++)
+        lines[line] = (cvp_line){.src = line * LINE_FLOATS,
+                                 .dst = line * LINE_FLOATS,
+                                 .rows = rows,
+                                 .rows_end = rows + s->taps};
+    const cvp_slide slide = {.present = UINT32_MAX, .taps = taps};
+    const cvp_strip strip = {
+        .outputs = c.kernels->strip_outputs, .slides = &slide, .slides_end = &slide + 1};
+    c.slide = s->scalars ? c.kernels->slide_scalars : c.kernels->slide_blocks;
+    c.sliding = (cvp_sliding){.src = c.src,
+                              .weights = c.weights,
+                              .lines = lines,
+                              .lines_end = lines + LINES,
+                              .strips = &strip,
+                              .strips_end = &strip + 1,
+                              .src_step = CVP_BLOCK,
+                              .weight_step = weight_step,
+                              .dst_step = CVP_BLOCK,
+                              .sink = {.data = c.dst}};
+    report_flops(state, isa, 2.0 * LINES * strip.outputs * CVP_BLOCK * s->taps * taps,
+                 bench_time(state, run_slide, &c));
+    call_free(&c);
+}
+
+static void run_transform(void *context) {
+    const call *c = context;
+    c->transformer(&c->transform);
+}
+
+typedef struct transform_case {
+    const char *name;
+    int outputs;
+    bool of_inputs;
+} transform_case;
+
+/* Along one axis, for a 3-tap filter. */
+static void time_transform(bench_state *state, cvp_isa isa, const void *argument) {
+    enum { TILES = 8, RUN = 4 * CVP_BLOCK };
+    const transform_case *t = argument;
+    call c = call_new(isa);
+    c.transformer = t->of_inputs ? c.kernels->transform_inputs : c.kernels->transform_outputs;
+    c.transform = (cvp_transform){.spatial = t->of_inputs ? c.src : c.dst,
+                                  .transformed = t->of_inputs ? c.dst : c.src,
+                                  .slabs = 1,
+                                  .tiles = TILES,
+                                  .interleave = 1,
+                                  .run = RUN,
+                                  .tile_stride = RUN,
+                                  .step = RUN,
+                                  .position_stride = TILES * RUN + CVP_BLOCK,
+                                  .points = t->outputs + 2,
+                                  .outputs = t->outputs};
+    const size_t element_bytes = sizeof(float[TILES][RUN]);
+    const size_t read = element_bytes * (size_t)c.transform.points;
+    const size_t written = t->of_inputs ? read : element_bytes * (size_t)t->outputs;
+    report_traffic(state, isa, c.src, read, c.dst, written, bench_time(state, run_transform, &c));
+    call_free(&c);
+}
+
+static void run_load(void *context) {
+    const call *c = context;
+    c->kernels->load_block(&c->patch);
+}
+
+static void run_store(void *context) {
+    const call *c = context;
+    c->kernels->store_block(&c->patch, &c->epilogue);
+}
+
+typedef struct transfer_case {
+    const char *name;
+    void (*run)(void *context);
+    cvp_layout layout;
+    cvp_type type;
+    cvp_activation_kind activation;
+} transfer_case;
+
+static void time_transfer(bench_state *state, cvp_isa isa, const void *argument) {
+    enum { PIXELS = 208 };
+    const transfer_case *t = argument;
+    call c = call_new(isa);
+    const bool loads = t->run == run_load;
+    const bool first = t->layout == CVP_CHANNELS_FIRST;
+    c.patch = (cvp_patch){.data = loads ? c.src : c.dst,
+                          .tile = loads ? c.dst : c.src,
+                          .rows = 1,
+                          .pixels = PIXELS,
+                          .pixel_stride = first ? 1 : CVP_BLOCK,
+                          .lane_stride = first ? PIXELS : 1,
+                          .type = t->type,
+                          .lanes = CVP_BLOCK,
+                          .width = CVP_BLOCK};
+    c.epilogue.activation =
+        (cvp_activation){.kind = t->activation, .min = -INFINITY, .max = INFINITY};
+    const size_t tile_bytes = sizeof(float[PIXELS][CVP_BLOCK]);
+    const size_t tensor_bytes = t->type == CVP_F16 ? tile_bytes / 2 : tile_bytes;
+    report_traffic(state, isa, c.src, loads ? tensor_bytes : tile_bytes, c.dst,
+                   loads ? tile_bytes : tensor_bytes, bench_time(state, t->run, &c));
+    call_free(&c);
+}
+
+void add_microkernels(cvp_isa isa) {
+    static const int SHORT_SUM = 32;
+    static const int LONG_SUM = 144;
+    bench_add(isa, "kernel", "mac_32_terms", time_mac, &SHORT_SUM);
+    bench_add(isa, "kernel", "mac_144_terms", time_mac, &LONG_SUM);
+
+    static const sliding_case SLIDES[] = {{"slide_blocks_3x3", 3, false},
+                                          {"slide_blocks_7x7", 7, false},
+                                          {"slide_scalars_5x5", 5, true}};
+    for (size_t i = 0; i < COUNT(SLIDES); i++)
+        bench_add(isa, "kernel", SLIDES[i].name, time_slide, &SLIDES[i]);
+
+    static const transform_case TRANSFORMS[] = {{"transform_inputs_F4", 4, true},
+                                                {"transform_inputs_F6", 6, true},
+                                                {"transform_outputs_F4", 4, false},
+                                                {"transform_outputs_F6", 6, false}};
+    for (size_t i = 0; i < COUNT(TRANSFORMS); i++)
+        bench_add(isa, "kernel", TRANSFORMS[i].name, time_transform, &TRANSFORMS[i]);
+
+    static const transfer_case TRANSFERS[] = {
+        {"load_blocked", run_load, CVP_BLOCKED, CVP_F32, CVP_IDENTITY},
+        {"load_blocked_f16", run_load, CVP_BLOCKED, CVP_F16, CVP_IDENTITY},
+        {"load_first", run_load, CVP_CHANNELS_FIRST, CVP_F32, CVP_IDENTITY},
+        {"store_blocked", run_store, CVP_BLOCKED, CVP_F32, CVP_IDENTITY},
+        {"store_blocked_f16", run_store, CVP_BLOCKED, CVP_F16, CVP_IDENTITY},
+        {"store_first", run_store, CVP_CHANNELS_FIRST, CVP_F32, CVP_IDENTITY},
+        {"store_silu", run_store, CVP_BLOCKED, CVP_F32, CVP_SILU},
+        {"store_gelu", run_store, CVP_BLOCKED, CVP_F32, CVP_GELU}};
+    for (size_t i = 0; i < COUNT(TRANSFERS); i++)
+        bench_add(isa, "kernel", TRANSFERS[i].name, time_transfer, &TRANSFERS[i]);
+}
