@@ -76,7 +76,7 @@ configure() {
     local packages=(cmake make gcc libc6-dev libsimde-dev)
     local tests=(libcriterion-dev libpthreadpool-dev) bench=(g++ libbenchmark-dev libpthreadpool-dev)
     case $1 in
-    release) ;;
+    release | onnxruntime) ;;
     dev) packages+=("${tests[@]}") ;;
     bench) packages+=("${bench[@]}") ;;
     strict) packages+=("${tests[@]}" "${bench[@]}") ;;
