@@ -12,39 +12,57 @@ enum { MOST_ROWS = 8, MOST_VECS = MAC_BLOCKS * BLOCK_VECS, QUAD = 4 };
     CVP_UNROLL                                                                                     \
     for (int v = 0; v < vecs; v++)
 
-CVP_INLINE void multiply_run(vec sum[][MOST_VECS], const float *const src[], cvp_run run,
-                             const float **next_weights, uintptr_t *prefetch, ptrdiff_t pace,
-                             int rows, int vecs) {
-    const ptrdiff_t end = run.offset + run.length, width = (ptrdiff_t)vecs * VEC_LANES;
-    const float *weights = *next_weights;
+/** Where a tile is in its weights, and in the prefetching of later ones. */
+typedef struct cursor {
+    const float *weights;
+    uintptr_t prefetch;
+} cursor;
+
+CVP_INLINE void multiply_term(vec sum[][MOST_VECS], const float *const src[], ptrdiff_t i,
+                              cursor *at, int rows, int vecs) {
+    vec w[MOST_VECS];
+    EACH_VEC w[v] = vec_load(at->weights + (ptrdiff_t)v * VEC_LANES);
+    EACH_ROW {
+        const vec x = vec_splat(src[r][i]);
+        EACH_VEC sum[r][v] = vec_fma(x, w[v], sum[r][v]);
+    }
+    at->weights += (ptrdiff_t)vecs * VEC_LANES;
+}
+
+CVP_INLINE cursor multiply_run(vec sum[][MOST_VECS], const float *const src[], cvp_run run,
+                               cursor at, const ptrdiff_t *pace, ptrdiff_t ahead, int rows,
+                               int vecs) {
+    const ptrdiff_t width = (ptrdiff_t)vecs * VEC_LANES,
+                    quads_end = run.offset + (run.length & -QUAD);
     ptrdiff_t i = run.offset;
+    if (ahead)
+        EACH_ROW __builtin_prefetch(src[r] + (i + ahead));
 #pragma GCC unroll 1
-    for (; i + QUAD <= end; i += QUAD, *prefetch += (uintptr_t)pace) {
+    for (; i != quads_end; i += QUAD) {
         vec_quad quad[MOST_ROWS];
         EACH_ROW quad[r] = vec_load_quad(src[r] + i);
         CVP_UNROLL
-        for (int lane = 0; lane < QUAD; lane++, weights += width) {
+        for (int lane = 0; lane < QUAD; lane++, at.weights += width) {
             vec w[MOST_VECS];
-            EACH_VEC w[v] = vec_load(weights + (ptrdiff_t)v * VEC_LANES);
+            EACH_VEC w[v] = vec_load(at.weights + (ptrdiff_t)v * VEC_LANES);
             if (lane < vecs / BLOCK_VECS)
-                __builtin_prefetch((const char *)*prefetch + (ptrdiff_t)lane * CVP_CACHE_LINE, 0,
+                __builtin_prefetch((const char *)at.prefetch + (ptrdiff_t)lane * CVP_CACHE_LINE, 0,
                                    2);
             EACH_ROW {
                 const vec x = vec_quad_lane(quad[r], lane);
                 EACH_VEC sum[r][v] = vec_fma(x, w[v], sum[r][v]);
             }
         }
+        at.prefetch += (uintptr_t)*pace;
+        OPAQUE(i);
     }
-#pragma GCC unroll 1
-    for (; i < end; i++, weights += width) {
-        vec w[MOST_VECS];
-        EACH_VEC w[v] = vec_load(weights + (ptrdiff_t)v * VEC_LANES);
-        EACH_ROW {
-            const vec x = vec_splat(src[r][i]);
-            EACH_VEC sum[r][v] = vec_fma(x, w[v], sum[r][v]);
-        }
+    if (run.length & 2) {
+        multiply_term(sum, src, i++, &at, rows, vecs);
+        multiply_term(sum, src, i++, &at, rows, vecs);
     }
-    *next_weights = weights;
+    if (run.length & 1)
+        multiply_term(sum, src, i, &at, rows, vecs);
+    return at;
 }
 
 /** Sends register column `v` to the sink; `n` of its lanes are channels and `width` are written. */
@@ -64,19 +82,23 @@ CVP_INLINE void finish_column(const cvp_mac *mac, const cvp_sink *sink, vec sum[
 CVP_INLINE void tiles(const cvp_mac *mac, int64_t first, int64_t count, uintptr_t *prefetched,
                       ptrdiff_t pace, int rows, int vecs) {
     const cvp_run *runs_end = mac->runs + mac->run_count;
-    uintptr_t prefetch = *prefetched;
+    cursor at = {.prefetch = *prefetched};
     for (; count > 0; count--, first += rows) {
+        OPAQUE(first);
+
         vec sum[MOST_ROWS][MOST_VECS];
         EACH_VEC {
             const vec bias = load_bias(mac->sink.bias, v * VEC_LANES);
             EACH_ROW sum[r][v] = bias;
         }
-        const float *src[MOST_ROWS], *weights = mac->weights;
+        const float *src[MOST_ROWS];
+        at.weights = mac->weights;
         EACH_ROW src[r] = mac->src + mac->src_rows[first + r];
         const cvp_run *run = mac->runs;
-        do
-            multiply_run(sum, src, *run, &weights, &prefetch, pace, rows, vecs);
-        while (++run < runs_end);
+        do {
+            cvp_run_errands(mac->errands);
+            at = multiply_run(sum, src, *run, at, &pace, mac->src_ahead, rows, vecs);
+        } while (++run < runs_end);
 
         const cvp_sink sink = mac->sink;
         ptrdiff_t dst_rows[MOST_ROWS];
@@ -90,7 +112,7 @@ CVP_INLINE void tiles(const cvp_mac *mac, int64_t first, int64_t count, uintptr_
                               vec_part(mac->width, (int64_t)v * VEC_LANES));
         }
     }
-    *prefetched = prefetch;
+    *prefetched = at.prefetch;
 }
 
 typedef void tiles_function(const cvp_mac *, int64_t, int64_t, uintptr_t *, ptrdiff_t);

@@ -14,6 +14,8 @@ CVP_INLINE void slide_rows(vec sum[STRIP_OUTPUTS], const cvp_sliding *s, const c
                     start = line->src + slide->src;
     uint32_t present = slide->present;
     for (const cvp_filter_row *row = line->rows; row < line->rows_end; row++) {
+        if (scalars)
+            cvp_run_errands(s->errands);
         vec w[STRIP_TAPS];
         CVP_UNROLL
         for (int t = 0; t < taps; t++) {
@@ -25,8 +27,11 @@ CVP_INLINE void slide_rows(vec sum[STRIP_OUTPUTS], const cvp_sliding *s, const c
         CVP_UNROLL
         for (int j = 0; j < STRIP_OUTPUTS + taps - 1; j++, at += step) {
             OPAQUE(at);
-            if (__builtin_expect(!(present & 1U << j), 0))
+            if (__builtin_expect(!(present & 1U << j), 0)) {
+                if (present < 1U << j)
+                    break;
                 continue;
+            }
             const vec x = vec_load(src + at);
             CVP_UNROLL
             for (int t = taps - 1; t >= 0; t--)
@@ -42,22 +47,36 @@ CVP_INLINE void compute_strip(const cvp_sliding *s, const cvp_line *line, const 
     const vec bias = load_bias(s->sink.bias, lane);
     EACH_OUTPUT sum[o] = bias;
     for (const cvp_slide *slide = strip->slides; slide < strip->slides_end; slide++) {
-        CVP_UNROLL
-        for (int taps = 1; taps <= STRIP_TAPS; taps++)
-            if (slide->taps == taps) {
-                slide_rows(sum, s, line, slide, lane, scalars, taps);
-                break;
-            }
+#define TAPS(n)                                                                                    \
+    case n:                                                                                        \
+        if ((n) <= STRIP_TAPS)                                                                     \
+            slide_rows(sum, s, line, slide, lane, scalars, n);                                     \
+        break;
+        switch (slide->taps) {
+            TAPS(1)
+            TAPS(2) TAPS(3) TAPS(4) TAPS(5) TAPS(6) TAPS(7) default : __builtin_unreachable();
+        }
     }
 
     const cvp_sink sink = s->sink;
-    const ptrdiff_t at = line->dst + strip->dst + lane, step = s->dst_step;
+    const ptrdiff_t first = line->dst + strip->dst + lane, step = s->dst_step;
     const int outputs = strip->outputs;
-    if (sink.addend)
-        EACH_OUTPUT if (o < outputs) sum[o] += vec_load(sink.addend + at + o * step);
+    if (sink.addend) {
+        const float *addend = sink.addend + first;
+        EACH_OUTPUT if (o < outputs) {
+            sum[o] += vec_load(addend);
+            addend += step;
+            OPAQUE(addend);
+        }
+    }
     if (sink.clamps)
         EACH_OUTPUT sum[o] = vec_clamp(sum[o], vec_splat(sink.min), vec_splat(sink.max));
-    EACH_OUTPUT if (o < outputs) vec_store(sink.data + at + o * step, sum[o]);
+    float *dst = sink.data + first;
+    EACH_OUTPUT if (o < outputs) {
+        vec_store(dst, sum[o]);
+        dst += step;
+        OPAQUE(dst);
+    }
 }
 
 CVP_INLINE void slide(const cvp_sliding *s, bool scalars) {

@@ -99,6 +99,17 @@ static inline cvp_sink cvp_job_sink(const cvp_job *job) {
                       e->activation.kind != CVP_IDENTITY};
 }
 
+/** The sink for the channels from `first` on, which starts a block. */
+static inline cvp_sink cvp_sink_at(const cvp_sink *sink, int64_t first, ptrdiff_t block_stride) {
+    const ptrdiff_t at = first / CVP_BLOCK * block_stride;
+    return (cvp_sink){sink->data + at,
+                      sink->addend ? sink->addend + at : NULL,
+                      sink->bias ? sink->bias + first : NULL,
+                      sink->min,
+                      sink->max,
+                      sink->clamps};
+}
+
 /** Narrows a job to up to `count` of its channels, from `first` on. */
 static inline void cvp_job_select(cvp_job *job, int64_t first, int64_t count) {
     cvp_select_channels(&job->dst, first, count);

@@ -18,6 +18,10 @@ static bool spreads(const cvp_problem *problem) {
     return problem->in_channels > 1 || problem->out_channels > 1;
 }
 
+static bool streams(const cvp_axis *width) {
+    return width->taps == 3 && width->dilation == 1 && width->stride <= 2;
+}
+
 static workspace lay_out(cvp_arena *arena, const cvp_problem *problem,
                          const cvp_axis axis[CVP_AXES], const cvp_box *box) {
     int64_t size[CVP_AXES];
@@ -47,11 +51,14 @@ static int64_t task_blocks(const cvp_problem *problem) {
 }
 
 static cvp_box choose_box(const cvp_problem *problem, int64_t unit[CVP_AXES]) {
-    /* A few lines each way, so that staged inputs serve several outputs. */
-    unit[0] = cvp_min(problem->axis[0].taps, 4);
+    /* Read in place, only the slices of one window must stay in cache, so boxes can be deep. */
+    const int64_t deep =
+        !spreads(problem) && cvp_is_native(&problem->src) && problem->axis[0].taps > 1 ? 4 : 1;
+    unit[0] = cvp_min(problem->axis[0].taps, 4) * deep;
     unit[1] = cvp_min(problem->axis[1].taps, 4);
     unit[2] = problem->kernels->strip_outputs;
-    const int64_t cached_pixels = 4096, planes = spreads(problem) ? problem->in_channels + 1 : 1;
+    const int64_t cached_pixels = 4096 * deep,
+                  planes = spreads(problem) ? problem->in_channels + 1 : 1;
     cvp_box box = cvp_fit_box(problem, unit, cached_pixels,
                               cached_pixels / cvp_max(planes, task_blocks(problem)));
     box.images = 1;
@@ -109,11 +116,9 @@ static void pack(const cvp_problem *problem, const cvp_recipe *recipe, const cvp
 }
 
 /** Lists each line with the filter rows inside the source; neighbours share a list if they can. */
-static cvp_sliding list_lines(const cvp_job *job, const workspace *w, const cvp_view *source,
-                              const cvp_view *target) {
+static const cvp_line *list_lines(const cvp_job *job, const workspace *w, const cvp_view *source,
+                                  const cvp_view *target) {
     const cvp_axis *axis = job->axis;
-    cvp_sliding sliding = cvp_list_strips(job->problem->kernels, &axis[2], source->stride[2],
-                                          CVP_BLOCK, target->stride[2], w->tables);
     cvp_line *line = w->lines;
     cvp_filter_row *rows = w->rows, *end = rows;
     for (int64_t d = 0; d < axis[0].out; d++) {
@@ -140,9 +145,7 @@ static cvp_sliding list_lines(const cvp_job *job, const workspace *w, const cvp_
                             (h * axis[1].stride - axis[1].pad) * source->stride[1];
         }
     }
-    sliding.lines = w->lines;
-    sliding.lines_end = line;
-    return sliding;
+    return line;
 }
 
 /** Stages the 16 source channels from `first` on. */
@@ -154,13 +157,14 @@ static const float *dense_block(const cvp_job *job, int64_t first, float *staged
     return staged;
 }
 
-static void spread_groups(const cvp_job *job, const workspace *w) {
+static void spread_groups(const cvp_job *job, int64_t first_output, const workspace *w) {
     const cvp_problem *problem = job->problem;
     const int64_t pixels = cvp_volume(job->src.size), inputs = problem->in_channels;
-    const int64_t first = job->first_channel / problem->out_channels * inputs;
+    const int64_t first = first_output / problem->out_channels * inputs;
     int32_t group_start[CVP_BLOCK];
     for (int lane = 0; lane < CVP_BLOCK; lane++) {
-        const int64_t channel = job->first_channel + cvp_min(lane, job->dst.channels - 1);
+        const int64_t channel =
+            cvp_min(first_output + lane, job->first_channel + job->dst.channels - 1);
         group_start[lane] = (int32_t)(channel / problem->out_channels * inputs - first);
     }
     for (int32_t done = 0; done < group_start[CVP_BLOCK - 1] + inputs; done += CVP_BLOCK) {
@@ -184,27 +188,46 @@ static void run_blocks(const cvp_job *job, const workspace *w) {
     const bool sinks = problem->sinks && cvp_is_native(&job->dst) && whole;
     const cvp_view staged = cvp_blocked_tile(w->planes, CVP_BLOCK, job->src.size);
     const cvp_view sums = cvp_blocked_tile(w->sums, CVP_BLOCK, job->dst.size);
-    cvp_sliding sliding =
-        list_lines(job, w, in_place ? &job->src : &staged, sinks ? &job->dst : &sums);
+    const cvp_view *source = in_place ? &job->src : &staged, *target = sinks ? &job->dst : &sums;
+    const cvp_line *lines_end = list_lines(job, w, source, target);
+    const cvp_axis *width = &job->axis[2];
+    const bool streaming = streams(width);
+    cvp_streaming stream = {
+        NULL,       NULL,       w->lines,           lines_end,         width->in,
+        width->out, width->pad, (int)width->stride, source->stride[2], target->stride[2],
+        {0}};
+    cvp_sliding sliding = {0};
+    if (!streaming)
+        sliding = cvp_list_strips(problem->kernels, width, source->stride[2], CVP_BLOCK,
+                                  target->stride[2], w->tables);
+    sliding.lines = w->lines;
+    sliding.lines_end = lines_end;
 
     const int64_t terms = problem->in_channels * cvp_tap_count(job->axis);
+    const cvp_sink first_sink = sinks ? cvp_job_sink(job) : (cvp_sink){.data = w->sums};
     for (int64_t channel = 0; channel < job->dst.channels; channel += CVP_BLOCK) {
-        cvp_job block = *job;
-        cvp_job_select(&block, channel, CVP_BLOCK);
-        if (in_place) {
-            sliding.src =
-                cvp_floats(&job->src) + cvp_channel_offset(&job->src, block.first_channel);
-        } else if (spreads(problem)) {
-            spread_groups(&block, w);
-            sliding.src = w->planes;
+        const int64_t first = job->first_channel + channel;
+        const float *src = w->planes, *weights = job->weights + first * terms;
+        if (in_place)
+            src = cvp_floats(source) + cvp_channel_offset(source, first);
+        else if (spreads(problem))
+            spread_groups(job, first, w);
+        else
+            src = dense_block(job, first, w->staged);
+        const cvp_sink sink =
+            sinks ? cvp_sink_at(&first_sink, channel, target->block_stride) : first_sink;
+        if (streaming) {
+            stream.src = src, stream.weights = weights, stream.sink = sink;
+            problem->kernels->stream(&stream);
         } else {
-            sliding.src = dense_block(job, block.first_channel, w->staged);
+            sliding.src = src, sliding.weights = weights, sliding.sink = sink;
+            problem->kernels->slide_blocks(&sliding);
         }
-        sliding.weights = job->weights + block.first_channel * terms;
-        sliding.sink = sinks ? cvp_job_sink(&block) : (cvp_sink){.data = w->sums};
-        problem->kernels->slide_blocks(&sliding);
-        if (!sinks)
+        if (!sinks) {
+            cvp_job block = *job;
+            cvp_job_select(&block, channel, CVP_BLOCK);
             cvp_job_store(&block, 0, &sums);
+        }
     }
 }
 

@@ -1,12 +1,7 @@
 /* Direct convolution: one product over whole windows, in place or from a zero-padded copy. */
 #include "conv/cost.h"
+#include "conv/errands.h"
 #include "conv/product.h"
-
-#include <stdlib.h>
-static long tune(const char *n, long d) {
-    const char *s = getenv(n);
-    return s ? atol(s) : d;
-}
 
 static const int64_t ONE_PIXEL[CVP_AXES] = {1, 1, 1};
 
@@ -14,6 +9,7 @@ typedef struct workspace {
     ptrdiff_t *src_rows, *dst_rows;
     cvp_run *runs;
     cvp_view staged, sums;
+    uintptr_t *errand_list;
 } workspace;
 
 static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, bool planar,
@@ -28,12 +24,13 @@ static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, bool plan
     w.staged.base = cvp_take(arena, box->images * w.staged.image_stride, sizeof(float));
     w.sums = cvp_source_tile(NULL, cvp_panel_channels(problem->kernels), box->out, false);
     w.sums.base = cvp_take(arena, box->images * w.sums.image_stride, sizeof(float));
+    w.errand_list = cvp_take_errands(arena);
     return w;
 }
 
 /** Enough rows to pay for streaming the weights, and few enough inputs to stay in L2. */
 static cvp_box choose_box(const cvp_problem *problem, bool planar, int64_t unit[CVP_AXES]) {
-    const int64_t pixels = tune("PIX", 384), staged_floats = tune("INP", 96) << 10;
+    const int64_t pixels = 1536, staged_floats = 96 << 10;
     /* A long row is cut into whole register tiles and whole vectors. */
     unit[0] = unit[1] = 1;
     unit[2] = 48;
@@ -84,44 +81,84 @@ static void pack(const cvp_problem *problem, const cvp_recipe *recipe, const cvp
                    filter->in_channels * cvp_volume(filter->taps), packed);
 }
 
+/**
+ * The part of a box that one product covers. Weights that stay in cache need few rows, so a long
+ * line goes in stretches, which all use the same short lists of rows.
+ */
+static cvp_box choose_stretch(const cvp_box *box, int64_t weight_floats) {
+    const int64_t cached_floats = 16 << 10, shortest = 48, longest = 192;
+    if (weight_floats > cached_floats || box->out[2] < shortest)
+        return *box;
+    return (cvp_box){1, {1, 1, box->out[2] < 2 * longest ? box->out[2] : longest}};
+}
+
+static void multiply_stretches(const cvp_job *job, const cvp_product *whole, const cvp_box *stretch,
+                               const cvp_view *source, const cvp_view *target) {
+    const cvp_axis *axis = job->axis;
+    cvp_product part = *whole;
+    for (int64_t image = 0; image < job->images; image += stretch->images)
+        for (int64_t d = 0; d < axis[0].out; d += stretch->out[0])
+            for (int64_t h = 0; h < axis[1].out; h += stretch->out[1])
+                for (int64_t w = 0; w < axis[2].out; w += stretch->out[2]) {
+                    const int64_t in[CVP_AXES] = {d * axis[0].stride, h * axis[1].stride,
+                                                  w * axis[2].stride};
+                    const ptrdiff_t to = cvp_pixel_offset(target, image, (int64_t[]){d, h, w});
+                    part.src = whole->src + cvp_pixel_offset(source, image, in);
+                    part.sink.data = whole->sink.data + to;
+                    part.sink.addend = whole->sink.addend ? whole->sink.addend + to : NULL;
+                    part.rows = whole->rows - cvp_max(w + stretch->out[2] - axis[2].out, 0);
+                    cvp_multiply(job->problem->kernels, &part);
+                }
+}
+
 static void run(const cvp_job *job, void *scratch) {
     const cvp_problem *problem = job->problem;
     const bool planar = job->recipe->planar;
     const cvp_box box = cvp_job_box(job);
     const workspace w = lay_out(&(cvp_arena){scratch, 0}, problem, planar, job->axis, &box);
-
     const cvp_view source = cvp_window_source(job, planar, &w.staged);
+    const bool staged = source.base == w.staged.base,
+               sinks = problem->sinks && cvp_is_native(&job->dst);
+    const cvp_view *target = sinks ? &job->dst : &w.sums;
+
+    const int64_t depth = problem->in_channels * cvp_tap_count(job->axis),
+                  channels = job->dst.channels;
+    const cvp_box stretch = choose_stretch(&box, depth * channels);
     const int64_t strides[CVP_AXES] = {job->axis[0].stride, job->axis[1].stride,
                                        job->axis[2].stride};
-    cvp_list_rows(&source, &box, strides, w.src_rows);
-    const bool sinks = problem->sinks && cvp_is_native(&job->dst);
-    const cvp_view *target = sinks ? &job->dst : &w.sums;
-    cvp_list_rows(target, &box, NULL, w.dst_rows);
-    const int64_t depth = problem->in_channels * cvp_tap_count(job->axis);
+    cvp_list_rows(&source, &stretch, strides, w.src_rows);
+    cvp_list_rows(target, &stretch, NULL, w.dst_rows);
+    const int64_t run_count = cvp_list_runs(&source, planar, job->axis, w.runs);
+    const int64_t steps =
+        cvp_product_steps(problem->kernels, cvp_box_pixels(&box), channels, run_count);
+    cvp_errands errands = cvp_list_errands(
+        job, (staged ? CVP_FETCH_SRC : 0) | (sinks ? 0 : CVP_FETCH_DST), steps, w.errand_list);
     cvp_product product = {.src = cvp_floats(&source),
                            .src_rows = w.src_rows,
                            .dst_rows = w.dst_rows,
-                           .rows = cvp_box_pixels(&box),
+                           .rows = cvp_box_pixels(&stretch),
                            .runs = w.runs,
-                           .run_count = cvp_list_runs(&source, planar, job->axis, w.runs),
+                           .run_count = run_count,
                            .depth = depth,
-                           .slice = tune("SLICE", CVP_DEFAULT_SLICE),
+                           .slice = CVP_DEFAULT_SLICE,
                            .weights = job->weights + job->first_channel * depth,
-                           .channels = job->dst.channels,
+                           .channels = channels,
                            .dst_block_stride = target->block_stride,
                            .spare_lanes = target->spare_lanes,
-                           .sink = sinks ? cvp_job_sink(job) : (cvp_sink){.data = w.sums.base}};
+                           .sink = sinks ? cvp_job_sink(job) : (cvp_sink){.data = w.sums.base},
+                           .src_ahead = staged || planar ? 0 : 48 * source.stride[2],
+                           .errands = errands.quota ? &errands : NULL};
     if (sinks) {
-        cvp_multiply(problem->kernels, &product);
+        multiply_stretches(job, &product, &stretch, &source, target);
         return;
     }
     /* A panel at a time, so that the sums are still in cache when they are stored. */
-    for (int64_t channel = 0; channel < job->dst.channels; channel += w.sums.channels) {
+    for (int64_t channel = 0; channel < channels; channel += w.sums.channels) {
         cvp_job panel = *job;
         cvp_job_select(&panel, channel, w.sums.channels);
         product.weights = job->weights + panel.first_channel * depth;
         product.channels = panel.dst.channels;
-        cvp_multiply(problem->kernels, &product);
+        multiply_stretches(job, &product, &stretch, &source, target);
         cvp_view sums = w.sums;
         for (int64_t image = 0; image < job->images; image++, cvp_select_image(&sums, 1))
             cvp_job_store(&panel, image, &sums);

@@ -4,6 +4,7 @@
  */
 #include "conv/box.h"
 #include "conv/cost.h"
+#include "conv/errands.h"
 #include "conv/strips.h"
 
 enum { MOST_OUT_CHANNELS = 32 };
@@ -23,6 +24,7 @@ typedef struct workspace {
     cvp_line *lines;
     cvp_filter_row *rows;
     cvp_view staged, sums;
+    uintptr_t *errand_list;
 } workspace;
 
 static frame make_frame(const cvp_axis axis[CVP_AXES], const int64_t out[CVP_AXES]) {
@@ -62,6 +64,7 @@ static workspace lay_out(cvp_arena *arena, const cvp_problem *problem,
     w.staged.base = cvp_take(arena, w.frame.combs * w.staged.image_stride, sizeof(float));
     w.sums = cvp_planar_tile(NULL, problem->out_channels, box->out, (view[2].out | 1) * CVP_BLOCK);
     w.sums.base = cvp_take(arena, problem->out_channels * w.sums.lane_stride, sizeof(float));
+    w.errand_list = cvp_take_errands(arena);
     return w;
 }
 
@@ -189,6 +192,11 @@ static void run(const cvp_job *job, void *scratch) {
     sliding.lines = w.lines;
     sliding.lines_end = line;
     sliding.src = w.staged.base;
+    const int64_t steps = problem->out_channels * (line - w.lines) * (rows_end - w.rows) *
+                          (sliding.strips_end[-1].slides_end - w.tables.slides);
+    cvp_errands errands =
+        cvp_list_errands(job, CVP_FETCH_SRC | CVP_FETCH_DST, steps, w.errand_list);
+    sliding.errands = errands.quota ? &errands : NULL;
 
     for (int64_t c = 0; c < problem->out_channels; c++) {
         sliding.weights = job->weights + c * problem->in_channels * cvp_tap_count(job->axis);

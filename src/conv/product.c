@@ -13,16 +13,14 @@ void cvp_multiply(const cvp_kernels *kernels, const cvp_product *p) {
                    .dst_rows = p->dst_rows,
                    .rows = p->rows,
                    .dst_block_stride = p->dst_block_stride,
-                   .sink = p->sink,
+                   .src_ahead = p->src_ahead,
+                   .errands = p->errands,
                    .upcoming = p->weights};
     for (int64_t channel = 0; channel < p->channels; channel += panel) {
         mac.lanes = (int)cvp_min(panel, p->channels - channel);
         const int64_t row_floats = cvp_blocks(mac.lanes) * CVP_BLOCK;
         mac.width = p->spare_lanes ? (int)row_floats : mac.lanes;
-        const ptrdiff_t at = channel / CVP_BLOCK * p->dst_block_stride;
-        mac.sink.data = p->sink.data + at;
-        mac.sink.addend = p->sink.addend ? p->sink.addend + at : NULL;
-        mac.sink.bias = p->sink.bias ? p->sink.bias + channel : NULL;
+        mac.sink = cvp_sink_at(&p->sink, channel, p->dst_block_stride);
 
         mac.runs = p->runs;
         for (int64_t left = p->depth; left > 0; mac.runs += mac.run_count) {

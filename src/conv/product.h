@@ -26,6 +26,9 @@ typedef struct cvp_product {
     /** Whether the rest of the last block is to be zeroed. */
     bool spare_lanes;
     cvp_sink sink;
+    /** As in cvp_mac. */
+    ptrdiff_t src_ahead;
+    cvp_errands *errands;
 } cvp_product;
 
 enum { CVP_DEFAULT_SLICE = 512 };
@@ -34,6 +37,14 @@ void cvp_multiply(const cvp_kernels *kernels, const cvp_product *product);
 
 static inline int64_t cvp_panel_channels(const cvp_kernels *kernels) {
     return (int64_t)kernels->mac_blocks * CVP_BLOCK;
+}
+
+/** About how many steps for errands a product of this size takes. */
+static inline int64_t cvp_product_steps(const cvp_kernels *kernels, int64_t rows, int64_t channels,
+                                        int64_t runs) {
+    const int64_t panel = cvp_panel_channels(kernels);
+    return cvp_ceil_div(rows, kernels->mac_rows + (channels < panel ? 2 : 0)) *
+           cvp_ceil_div(channels, panel) * runs;
 }
 
 /** The floats in the weights of a product with this depth. */

@@ -7,6 +7,8 @@
 /** The least work that pays for handing it to another thread. */
 static const double CYCLES_PER_WORKER = 20000;
 
+enum { MOST_QUEUES = 64 };
+
 cvp_split cvp_split_by(int64_t size, int64_t unit, int64_t most) {
     const int64_t units = cvp_ceil_div(size, unit);
     const int64_t parts = most >= size ? 1 : cvp_ceil_div(units, cvp_max(most / unit, 1));
@@ -78,7 +80,9 @@ typedef struct schedule {
     const void *context;
     char *scratch;
     int64_t scratch_stride, tasks;
-    atomic_int_fast64_t next;
+    /** Each queue is a run of neighbouring tasks, of which this many are claimed. */
+    atomic_int_fast64_t *claimed;
+    int64_t queues;
 } schedule;
 
 static void run_task(const schedule *s, int64_t index, size_t worker) {
@@ -96,12 +100,19 @@ static void run_task(const schedule *s, int64_t index, size_t worker) {
     s->task(s->context, box, s->scratch ? s->scratch + (int64_t)worker * s->scratch_stride : NULL);
 }
 
-/* Workers claim tasks from one counter, so the host need not say which thread is which. */
+/**
+ * A worker drains its own queue, where each task follows on from the last one's data, and then
+ * helps with the others. The host need not say which thread is which.
+ */
 static void work(void *argument, size_t worker) {
-    schedule *s = argument;
-    for (int64_t index;
-         (index = atomic_fetch_add_explicit(&s->next, 1, memory_order_relaxed)) < s->tasks;)
-        run_task(s, index, worker);
+    const schedule *s = argument;
+    for (int64_t turn = 0; turn < s->queues; turn++) {
+        const int64_t queue = ((int64_t)worker + turn) % s->queues;
+        const cvp_range tasks = cvp_share(s->tasks, s->queues, queue);
+        for (int64_t i; (i = atomic_fetch_add_explicit(&s->claimed[queue], 1,
+                                                       memory_order_relaxed)) < cvp_length(tasks);)
+            run_task(s, tasks.begin + i, worker);
+    }
 }
 
 void cvp_grid_run(const cvp_grid *grid, cvp_grid_task *task, const void *context, void *workspace,
@@ -125,5 +136,9 @@ void cvp_grid_run(const cvp_grid *grid, cvp_grid_task *task, const void *context
     }
     balance(s.split, grid->channels_first, workers);
     s.tasks = count_tasks(s.split);
-    executor->parallel_for(executor->context, work, &s, (size_t)cvp_min(workers, s.tasks));
+    workers = cvp_min(workers, s.tasks);
+    atomic_int_fast64_t claimed[MOST_QUEUES] = {0};
+    s.claimed = claimed;
+    s.queues = cvp_min(workers, MOST_QUEUES);
+    executor->parallel_for(executor->context, work, &s, (size_t)workers);
 }

@@ -2,6 +2,8 @@
 #ifndef CVP_KERNELS_CONV_H
 #define CVP_KERNELS_CONV_H
 
+#include "kernels/errands.h"
+
 #include <convpool/tensor.h>
 
 #include <stdbool.h>
@@ -44,6 +46,10 @@ typedef struct cvp_mac {
     cvp_sink sink;
     /** Weights for a later call, as many as this one's, to prefetch. Any address will do. */
     const float *upcoming;
+    /** Unless 0: how far ahead of each run to prefetch the source. */
+    ptrdiff_t src_ahead;
+    /** A step is one run of one tile. May be NULL. */
+    cvp_errands *errands;
 } cvp_mac;
 typedef void cvp_mac_kernel(const cvp_mac *mac);
 
@@ -87,8 +93,27 @@ typedef struct cvp_sliding {
     const cvp_strip *strips, *strips_end;
     ptrdiff_t src_step, weight_step, dst_step;
     cvp_sink sink;
+    /** For `slide_scalars`; a step is one filter row of one slide. May be NULL. */
+    cvp_errands *errands;
 } cvp_sliding;
 typedef void cvp_sliding_kernel(const cvp_sliding *sliding);
+
+/**
+ * The sum of `slide_blocks` for three neighbouring taps, where a strip would do too little between
+ * its branches: the weights of three filter rows stay in registers while a whole line streams by.
+ * Tap t of output o reads input o * stride + t - pad, if that is in [0, inputs), with the block of
+ * weights at row.weights + 16 t. The sink's data is read as well as written.
+ */
+typedef struct cvp_streaming {
+    const float *src, *weights;
+    const cvp_line *lines, *lines_end;
+    int64_t inputs, outputs, pad;
+    /** 1 or 2. */
+    int stride;
+    ptrdiff_t src_step, dst_step;
+    cvp_sink sink;
+} cvp_streaming;
+typedef void cvp_streaming_kernel(const cvp_streaming *streaming);
 
 /**
  * For each of `pixels` blocks, lane l of `dst` becomes lane `from[l]` of `src`. Where that is

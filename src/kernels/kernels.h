@@ -12,6 +12,7 @@
     X(cvp_mac_kernel, mac)                                                                         \
     X(cvp_sliding_kernel, slide_blocks)                                                            \
     X(cvp_sliding_kernel, slide_scalars)                                                           \
+    X(cvp_streaming_kernel, stream)                                                                \
     X(cvp_spread_kernel, spread)                                                                   \
     X(cvp_transform_kernel, transform_inputs)                                                      \
     X(cvp_transform_kernel, transform_outputs)                                                     \

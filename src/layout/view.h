@@ -41,6 +41,12 @@ static inline ptrdiff_t cvp_channel_offset(const cvp_view *view, int64_t channel
            (lane % CVP_BLOCK - view->first_lane) * view->lane_stride;
 }
 
+static inline ptrdiff_t cvp_pixel_offset(const cvp_view *view, int64_t image,
+                                         const int64_t at[CVP_AXES]) {
+    return image * view->image_stride + at[0] * view->stride[0] + at[1] * view->stride[1] +
+           at[2] * view->stride[2];
+}
+
 /** The first element of a float32 view. */
 static inline float *cvp_floats(const cvp_view *view) { return (float *)view->base + view->offset; }
 

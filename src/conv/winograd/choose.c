@@ -2,12 +2,6 @@
 #include "conv/cost.h"
 #include "conv/winograd/winograd.h"
 
-#include <stdlib.h>
-static long tune(const char *n, long d) {
-    const char *s = getenv(n);
-    return s ? atol(s) : d;
-}
-
 enum { MOST_SCRATCH_BYTES = 15 << 20, MOST_OPTIONS = 16 };
 
 /** One way to treat one axis. */
@@ -35,7 +29,7 @@ static double error_crest(const cvp_tiling *tiling) {
 static int accurate_slice(double gain, double depth) {
     const double per_term = 1.7e-8, bound = 3.9e-6, transforms = 12;
     const double terms_allowed = bound * bound / (gain * gain * per_term * per_term) - transforms;
-    for (int slice = tune("WSLICE", 256); slice >= 64; slice /= 2)
+    for (int slice = 256; slice >= 64; slice /= 2)
         if ((depth <= slice * 1.25 ? depth : slice + depth / slice) <= terms_allowed)
             return slice;
     return 0;
@@ -87,7 +81,7 @@ static void nest_units(const cvp_nest *nest, int64_t unit[CVP_AXES]) {
 /** The rows a product should have: the further away its weights are, the more rows must share them.
  */
 static int64_t wanted_tiles(double weight_bytes) {
-    return tune("TILES", weight_bytes < 1e6 ? 32 : weight_bytes < 12e6 ? 56 : 112);
+    return weight_bytes < 1e6 ? 32 : weight_bytes < 12e6 ? 56 : 112;
 }
 
 static cvp_box choose_box(const cvp_problem *problem, const cvp_recipe *recipe,

@@ -1,4 +1,5 @@
 /* Running the nest on one chunk of tiles. */
+#include "conv/errands.h"
 #include "conv/winograd/winograd.h"
 
 /**
@@ -28,6 +29,8 @@ typedef struct engine {
     cvp_run *runs;
     int64_t runs_per_piece;
     cvp_product product;
+    uintptr_t *errand_list;
+    cvp_errands errands;
     /** Those of the next position. */
     const float *weights;
 } engine;
@@ -107,6 +110,7 @@ static void lay_out(engine *e, cvp_arena *arena, const cvp_problem *problem, boo
     /* One plane is staged at first; at last the same memory holds a block of sums, or all. */
     e->staged = e->sums = cvp_take(
         arena, cvp_max(inputs * e->lanes, outputs * e->out_blocks * CVP_BLOCK), sizeof(float));
+    e->errand_list = cvp_take_errands(arena);
     e->guard.peaks = cvp_take(arena, chunk->images * inputs, sizeof(float));
     const int64_t rows = cvp_max(chunk->images * cvp_volume(chunk->tiles), outputs);
     e->guard.src_rows = e->src_rows = cvp_take(arena, rows, sizeof *e->src_rows);
@@ -160,6 +164,11 @@ static void prepare_product(engine *e) {
                                .channels = target.channels,
                                .dst_block_stride = target.block_stride,
                                .spare_lanes = true};
+    int64_t steps = cvp_product_steps(e->kernels, e->product.rows, target.channels, count);
+    for (int level = 0; level < nest->levels; level++)
+        steps *= cvp_products(&nest->tiling[level]);
+    e->errands = cvp_list_errands(e->job, CVP_FETCH_SRC | CVP_FETCH_DST, steps, e->errand_list);
+    e->product.errands = e->errands.quota ? &e->errands : NULL;
 }
 
 static void multiply(engine *e, const float *src, int64_t pieces, float *dst) {

@@ -1,0 +1,30 @@
+/* Memory that a kernel prefetches as it multiplies, so that later loads and stores do not wait. */
+#ifndef CVP_KERNELS_ERRANDS_H
+#define CVP_KERNELS_ERRANDS_H
+
+#include "core/sizes.h"
+
+enum { CVP_ERRAND_BYTES = 4 * CVP_CACHE_LINE };
+
+/** Addresses of CVP_ERRAND_BYTES each, valid or not. A kernel takes `quota` of them at each step.
+ */
+typedef struct cvp_errands {
+    const uintptr_t *next, *end;
+    int64_t quota;
+} cvp_errands;
+
+/** One step. Accepts NULL. */
+CVP_INLINE void cvp_run_errands(cvp_errands *errands) {
+    if (!errands || errands->next == errands->end)
+        return;
+    const uintptr_t *next = errands->next,
+                    *end = next + cvp_min(errands->quota, errands->end - next);
+    do {
+        CVP_UNROLL
+        for (int line = 0; line < CVP_ERRAND_BYTES; line += CVP_CACHE_LINE)
+            __builtin_prefetch((const char *)*next + line, 0, 2);
+    } while (++next < end);
+    errands->next = next;
+}
+
+#endif
