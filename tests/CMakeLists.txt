@@ -7,8 +7,7 @@ convpool_strict(harness)
 target_include_directories(harness PUBLIC . ../src)
 target_link_libraries(harness PUBLIC convpool::static Threads::Threads m)
 string(JOIN " " replay ${CMAKE_CROSSCOMPILING_EMULATOR} ${CMAKE_CURRENT_BINARY_DIR}/replay)
-target_compile_definitions(harness PUBLIC _DEFAULT_SOURCE SANITIZED=$<BOOL:${CONVPOOL_SANITIZE}>
-                           PRIVATE REPLAY="${replay}")
+target_compile_definitions(harness PUBLIC _DEFAULT_SOURCE PRIVATE REPLAY="${replay}")
 
 add_library(criterion_glue OBJECT harness/emulator.c harness/report_to_criterion.c)
 convpool_strict(criterion_glue)
@@ -35,8 +34,14 @@ foreach(source IN LISTS sources)
   convpool_test(${name} ${source})
 endforeach()
 target_link_libraries(test_running PRIVATE convpool::pthreadpool)
+if(CONVPOOL_SANITIZE)
+  target_compile_definitions(test_running PRIVATE SANITIZED)
+endif()
 target_link_options(test_allocation PRIVATE
                     LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=free)
+
+file(GLOB sources CONFIGURE_DEPENDS kernels/*.c)
+convpool_test(kernels ${sources})
 
 convpool_test_tool(replay)
 add_test(NAME replay COMMAND replay conv size=9x11 in=3 out=8 kernel=3 isa=simde)

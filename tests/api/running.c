@@ -86,6 +86,7 @@ Test(executor, one_image_is_shared_out_and_calls_do_not_wait) {
     sweep(parse("max size=200x200 in=32 kernel=3 workers=2"), require_two_calls);
 }
 
+#ifndef SANITIZED /* Sanitizers enlarge the frames. */
 static const job *job_on_small_stack;
 
 static void run_that_job(void) { job_run(job_on_small_stack); }
@@ -103,10 +104,11 @@ static void run_on_small_stack(job *j) {
     job_verify(j);
 }
 
-Test(running, fits_a_64_kib_stack, .disabled = SANITIZED) {
+Test(running, fits_a_64_kib_stack) {
     sweep_layers("src=first dst=blocked type=f16 spike=nan", run_on_small_stack);
     sweep_layers("src=blocked dst=first activation=gelu", run_on_small_stack);
 }
+#endif
 
 /* The rounding direction and the flush-to-zero switches, without the exception flags. */
 #if defined(__x86_64__)

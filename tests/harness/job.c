@@ -148,10 +148,3 @@ void require_every_algorithm_ran(int least) {
             require(times_run[isa][a] >= least, "%s ran only %d times on %s", algorithm_name(a),
                     times_run[isa][a], cvp_isa_name(isa));
 }
-
-int64_t seeds(int64_t count) {
-    const char *percent = getenv("CONVPOOL_TEST_PERCENT");
-    return percent ? (count * strtoll(percent, NULL, 10) + 99) / 100 : count;
-}
-
-bool affordable(const trial *t) { return trial_work(t) <= (double)seeds(1000000000); }

@@ -59,10 +59,4 @@ static inline void check(trial t) { sweep(t, run_and_verify); }
 /** Fails unless each algorithm has been forced `least` times on each ISA in this process. */
 void require_every_algorithm_ran(int least);
 
-/** How many of `count` seeds to try: CONVPOOL_TEST_PERCENT of them, by default all. */
-int64_t seeds(int64_t count);
-
-/** Whether `t` is small enough for that percentage. */
-bool affordable(const trial *t);
-
 #endif

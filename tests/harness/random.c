@@ -2,6 +2,8 @@
 
 #include "harness/buffer.h"
 
+#include <stdlib.h>
+
 /** Knuth's 64-bit linear congruence, with its weak low bits mixed away. */
 static uint64_t next(rng *r) {
     r->state = r->state * 6364136223846793005U + 1442695040888963407U;
@@ -136,3 +138,10 @@ trial random_trial(int64_t op, int64_t seed) {
             return with_random_options(t, seed);
     }
 }
+
+int64_t seeds(int64_t count) {
+    const char *percent = getenv("CONVPOOL_TEST_PERCENT");
+    return percent ? (count * strtoll(percent, NULL, 10) + 99) / 100 : count;
+}
+
+bool affordable(const trial *t) { return trial_work(t) <= (double)seeds(1000000000); }

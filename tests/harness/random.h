@@ -28,4 +28,10 @@ trial with_random_options(trial t, int64_t seed);
 /** A small valid trial of that operator, with everything else random. */
 trial random_trial(int64_t op, int64_t seed);
 
+/** How many of `count` seeds to try: CONVPOOL_TEST_PERCENT of them, by default all. */
+int64_t seeds(int64_t count);
+
+/** Whether `t` is small enough for that percentage. */
+bool affordable(const trial *t);
+
 #endif

@@ -1,0 +1,147 @@
+/* The contracts of src/kernels/conv.h. */
+#include "rig.h"
+
+#include <criterion/criterion.h>
+
+enum { MOST_ITEMS = 24 };
+
+static cvp_sink random_sink(rng *r, int64_t count, int64_t lanes) {
+    cvp_sink sink = {.data = integers(r, CVP_F32, count), .min = -50, .max = 70};
+    if (one_in(r, 2))
+        sink.addend = one_in(r, 2) ? sink.data : integers(r, CVP_F32, count);
+    if (one_in(r, 2))
+        sink.bias = integers(r, CVP_F32, lanes);
+    sink.clamps = one_in(r, 2);
+    return sink;
+}
+
+static float through(const cvp_sink *sink, float sum, int64_t lane, ptrdiff_t at) {
+    sum += (sink->bias ? sink->bias[lane] : 0) + (sink->addend ? sink->addend[at] : 0);
+    return sink->clamps ? fminf(fmaxf(sum, sink->min), sink->max) : sum;
+}
+
+static void try_mac(const cvp_kernels *kernels, rng *r) {
+    const int64_t blocks = between(r, 1, kernels->mac_blocks), row_width = blocks * CVP_BLOCK;
+    const int64_t rows = between(r, 1, MOST_ITEMS), run_count = between(r, 1, 4);
+    const int lanes = (int)(row_width - (one_in(r, 2) ? 0 : between(r, 1, CVP_BLOCK - 1)));
+    const int width = one_in(r, 2) ? lanes : (int)row_width;
+    ptrdiff_t src_rows[MOST_ITEMS], dst_rows[MOST_ITEMS], reach = 0, depth = 0;
+    for (int64_t row = 0; row < rows; row++) {
+        src_rows[row] = row ? between(r, 0, 50) : 50;
+        dst_rows[row] = (rows - 1 - row) * 17;
+    }
+    cvp_run runs[4];
+    for (int64_t i = 0; i < run_count; i++) {
+        runs[i] = (cvp_run){reach + between(r, 0, 5), between(r, 1, 19)};
+        reach = runs[i].offset + runs[i].length;
+        depth += runs[i].length;
+    }
+    const ptrdiff_t block_stride = rows * 17;
+    const int64_t count = (blocks - 1) * block_stride + dst_rows[0] + (width - 1) % CVP_BLOCK + 1;
+    const cvp_mac mac = {.src = integers(r, CVP_F32, 50 + reach),
+                         .weights = integers(r, CVP_F32, depth * row_width),
+                         .src_rows = src_rows,
+                         .dst_rows = dst_rows,
+                         .runs = runs,
+                         .rows = rows,
+                         .run_count = run_count,
+                         .lanes = lanes,
+                         .width = width,
+                         .dst_block_stride = block_stride,
+                         .sink = random_sink(r, count, row_width)};
+
+    float *expected = copy_of(mac.sink.data, CVP_F32, count);
+    for (int64_t row = 0; row < rows; row++) {
+        for (int64_t lane = 0; lane < width; lane++) {
+            float sum = 0;
+            int64_t term = 0;
+            for (const cvp_run *run = runs; run < runs + run_count; run++)
+                for (ptrdiff_t i = 0; i < run->length; i++)
+                    sum += mac.src[src_rows[row] + run->offset + i] *
+                           mac.weights[term++ * row_width + lane];
+            const ptrdiff_t at = dst_rows[row] + lane / CVP_BLOCK * block_stride + lane % CVP_BLOCK;
+            expected[at] = lane < lanes ? through(&mac.sink, sum, lane, at) : 0;
+        }
+    }
+    kernels->mac(&mac);
+    require_close(mac.sink.data, expected, CVP_F32, count, 0);
+}
+
+Test(conv_kernels, mac) { for_each_isa(try_mac, 600); }
+
+static float slide_sum(const cvp_sliding *s, const cvp_line *line, const cvp_strip *strip,
+                       int64_t o, int64_t lane, bool scalars) {
+    float sum = 0;
+    for (const cvp_slide *slide = strip->slides; slide < strip->slides_end; slide++)
+        for (const cvp_filter_row *row = line->rows; row < line->rows_end; row++)
+            for (int t = 0; t < slide->taps; t++)
+                if (slide->present >> (o + t) & 1)
+                    sum +=
+                        s->src[line->src + slide->src + row->src + (o + t) * s->src_step + lane] *
+                        s->weights[slide->weights + row->weights + t * s->weight_step +
+                                   (scalars ? 0 : lane)];
+    return sum;
+}
+
+static void try_sliding(const cvp_kernels *kernels, rng *r) {
+    const bool scalars = one_in(r, 2);
+    const int64_t most = kernels->strip_outputs, dst_step = between(r, 16, 19);
+    const int64_t count = 4 * most * dst_step;
+    cvp_filter_row rows[3];
+    cvp_slide slides[3];
+    for (int i = 0; i < 3; i++) {
+        rows[i] = (cvp_filter_row){between(r, 0, 30), between(r, 0, 30)};
+        slides[i] = (cvp_slide){between(r, 0, 30), between(r, 0, 30), UINT32_MAX,
+                                (int)between(r, 1, kernels->strip_taps)};
+        if (one_in(r, 2))
+            slides[i].present = (uint32_t)between(r, 0, UINT32_MAX);
+    }
+    cvp_line lines[2];
+    cvp_strip strips[2];
+    for (int64_t i = 0; i < 2; i++) {
+        lines[i] = (cvp_line){between(r, 0, 30), i * count / 2, rows, rows + between(r, 0, 3)};
+        strips[i] = (cvp_strip){i * count / 4, (int)between(r, 1, most), slides + i,
+                                slides + between(r, i, 3)};
+    }
+    const cvp_sliding s = {.src = integers(r, CVP_F32, 110 + 20 * (most + kernels->strip_taps)),
+                           .weights = integers(r, CVP_F32, 80 + 20 * (int64_t)kernels->strip_taps),
+                           .lines = lines,
+                           .lines_end = lines + 2,
+                           .strips = strips,
+                           .strips_end = strips + 2,
+                           .src_step = between(r, 1, 20),
+                           .weight_step = between(r, 1, 20),
+                           .dst_step = dst_step,
+                           .sink = random_sink(r, count, CVP_BLOCK)};
+
+    float *expected = copy_of(s.sink.data, CVP_F32, count);
+    EACH(line, lines)
+        EACH(strip, strips)
+            for (int64_t o = 0; o < strip->outputs; o++)
+                for (int64_t lane = 0; lane < CVP_BLOCK; lane++) {
+                    const ptrdiff_t at = line->dst + strip->dst + o * dst_step + lane;
+                    expected[at] =
+                        through(&s.sink, slide_sum(&s, line, strip, o, lane, scalars), lane, at);
+                }
+    (scalars ? kernels->slide_scalars : kernels->slide_blocks)(&s);
+    require_close(s.sink.data, expected, CVP_F32, count, 0);
+}
+
+Test(conv_kernels, sliding) { for_each_isa(try_sliding, 600); }
+
+static void try_spread(const cvp_kernels *kernels, rng *r) {
+    const bool merge = one_in(r, 2);
+    const int64_t pixels = between(r, 1, 5), count = pixels * CVP_BLOCK;
+    int32_t from[CVP_BLOCK];
+    for (int lane = 0; lane < CVP_BLOCK; lane++)
+        from[lane] = (int32_t)(merge ? between(r, -20, 35) : between(r, 0, CVP_BLOCK - 1));
+    const float *src = integers(r, CVP_F32, count);
+    float *dst = integers(r, CVP_F32, count), *expected = copy_of(dst, CVP_F32, count);
+    for (int64_t i = 0; i < count; i++)
+        if (from[i % CVP_BLOCK] >= 0 && from[i % CVP_BLOCK] < CVP_BLOCK)
+            expected[i] = src[i - i % CVP_BLOCK + from[i % CVP_BLOCK]];
+    kernels->spread(dst, src, pixels, from, merge);
+    require_close(dst, expected, CVP_F32, count, 0);
+}
+
+Test(conv_kernels, spread) { for_each_isa(try_spread, 100); }
