@@ -1,3 +1,3 @@
-add_executable(demo EXCLUDE_FROM_ALL demo.c)
+add_executable(demo demo.c)
 convpool_strict(demo)
 target_link_libraries(demo PRIVATE convpool::convpool m)
