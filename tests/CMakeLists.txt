@@ -57,3 +57,18 @@ if(NOT CMAKE_CROSSCOMPILING AND NOT CONVPOOL_SANITIZE)
   add_test(NAME binary COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/binary.sh $<TARGET_FILE:convpool>
                                ${PROJECT_SOURCE_DIR}/include)
 endif()
+
+convpool_test(frontends frontends/expect.c frontends/mindspore.c frontends/onnx.c
+              frontends/tensorflow.c)
+
+add_executable(parity_emulated EXCLUDE_FROM_ALL parity/emulated.c)
+convpool_strict(parity_emulated)
+target_link_libraries(parity_emulated PRIVATE convpool::static)
+
+if(NOT CMAKE_CROSSCOMPILING AND NOT CONVPOOL_SANITIZE)
+  # The system's Python is the one that has the package python3-numpy.
+  find_program(NUMPY_PYTHON python3 HINTS /usr/bin REQUIRED)
+  add_test(NAME python COMMAND ${NUMPY_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/python/test_convpool.py)
+  set_property(TEST python PROPERTY ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/scripts
+                                                CONVPOOL_LIBRARY=$<TARGET_FILE:convpool>)
+endif()

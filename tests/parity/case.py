@@ -1,0 +1,63 @@
+"""One comparison with a framework, and the error that it may show."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from convpool import Array, Problem, Runner
+
+
+@dataclass
+class Case:
+    function: Callable[..., Array]
+    arguments: tuple[object, ...]
+    keywords: dict[str, object]
+    expected: Array | None
+    """None if the library must decline the call as unsupported."""
+    exact: bool = False
+    extend: Callable[[Problem], None] | None = None
+    """Sets options of the descriptor that no front end reaches."""
+    remark: str = ""
+    slack: float = 0
+    """How far `expected` itself may be off."""
+
+    def __str__(self) -> str:
+        words = [
+            f"{a.dtype}{list(a.shape)}" if isinstance(a, np.ndarray) else repr(a)
+            for a in self.arguments
+        ]
+        words += [f"{name}={value!r}" for name, value in self.keywords.items()]
+        return f"{self.function.__name__}({', '.join(words)}) {self.remark}".rstrip()
+
+    def run(self, runner: Runner) -> Array:
+        def extended(problem: Problem) -> Array:
+            if self.extend:
+                self.extend(problem)
+            return runner(problem)
+
+        return self.function(*self.arguments, **self.keywords, run=extended)
+
+
+def difference(actual: Array, expected: Array, exact: bool, slack: float) -> str | None:
+    """Says how `actual` breaks the library's error bounds, if it does."""
+    if actual.shape != expected.shape:
+        return f"shape {actual.shape}, expected {expected.shape}"
+    ours, theirs = actual.astype(np.float64), expected.astype(np.float64)
+    close = np.zeros(theirs.shape, bool) if exact else np.isfinite(theirs)
+    if not np.array_equal(ours[~close], theirs[~close], equal_nan=True):
+        return "a value that must be exact differs"
+    if not close.any():
+        return None
+
+    magnitude = np.abs(theirs[close])
+    rounding = np.maximum(magnitude * 2.0**-11, 2.0**-25) if actual.dtype == np.float16 else 0
+    error = np.maximum(np.abs(ours[close] - theirs[close]) - rounding - slack, 0)
+    # The terms of every sum are of order 1. Where a handful of outputs happen to cancel, the error
+    # is measured against that.
+    l2 = np.linalg.norm(error) / max(float(np.linalg.norm(magnitude)), 1)
+    largest = error.max() / max(magnitude.max(), 1)
+    if l2 <= 5e-6 and largest <= 2e-5:
+        return None
+    return f"relative L2 error {l2:.1e}, largest error {largest:.1e}"
