@@ -101,7 +101,8 @@ static const char CONV_ARGUMENTS[] = "X, W and their attributes";
  * ConvTranspose's output_shape replaces the pads. They trim a larger unpadded output, on the side
  * that auto_pad prefers; a smaller one grows at its end.
  */
-static cvp_status fit_output_shape(const cvp_onnx_node *node, cvp_conv_desc *conv, cvp_error *error) {
+static cvp_status fit_output_shape(const cvp_onnx_node *node, cvp_conv_desc *conv,
+                                   cvp_error *error) {
     cvp_window *window = &conv->window;
     const cvp_padding padding = window->padding;
     int64_t wanted[CVP_MAX_RANK];
