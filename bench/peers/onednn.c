@@ -242,6 +242,8 @@ static bool is_fallback(const layer *l, const_dnnl_primitive_desc_t desc) {
 }
 
 void enter_onednn(race *r, const layer *l) {
+    /* With one channel, the cache would hand out one plain layout's primitive for the other. */
+    check(dnnl_set_primitive_cache_capacity(0));
     check(dnnl_engine_create(&engine, dnnl_cpu, 0));
     check(dnnl_stream_create(&stream, engine, dnnl_stream_default_flags));
     dnnl_primitive_desc_t descs[PAIR_COUNT] = {0};
