@@ -4,6 +4,7 @@ import argparse
 import csv
 import os
 import re
+import signal
 import sys
 from pathlib import Path
 from typing import TextIO
@@ -138,6 +139,7 @@ def compare(options: argparse.Namespace) -> int:
 
 
 def main() -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
         if failed := compare(parse_options()):
             sys.exit(f"compare: {failed} row(s) failed")

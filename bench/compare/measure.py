@@ -70,6 +70,9 @@ def measure(layer: Layer, layout: str, options: Namespace) -> Measurement:
     variables = {"OMP_NUM_THREADS": str(options.threads)}
     if options.isa in ONEDNN_CAPS:
         variables["ONEDNN_MAX_CPU_ISA"] = ONEDNN_CAPS[options.isa]
+    if options.rivals == "forced":
+        # Hundreds of packed weights come and go. Reusing their memory saves page faults.
+        variables |= {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32)}
     arguments = [options.program, *(f"{name}={value}" for name, value in settings.items())]
     command = shlex.join([*(f"{name}={value}" for name, value in variables.items()), *arguments])
     defaults = {

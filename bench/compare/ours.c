@@ -148,6 +148,17 @@ static bool next_tile(cvp_conv_desc *desc) {
     return false;
 }
 
+/* Whether a smaller tile covers some axis of the output in as many steps. */
+static bool wasteful(const cvp_conv_desc *desc, const cvp_shape *output) {
+    bool found = false;
+    for (int axis = 0; axis < desc->rank && !desc->transposed; axis++) {
+        int64_t last = (output->size[axis] - 1) / desc->window.dilation[axis];
+        int tile = desc->tile[axis];
+        found |= tile > 1 && last / tile == last / (tile - 1);
+    }
+    return found;
+}
+
 static void enter_forced(team *t, const cvp_conv_desc *automatic) {
     for (int index = 0; cvp_conv_algorithm_name(index); index++) {
         cvp_conv_desc desc = *automatic;
@@ -156,7 +167,7 @@ static void enter_forced(team *t, const cvp_conv_desc *automatic) {
         for (int axis = 0; axis < desc.rank; axis++)
             desc.tile[axis] = tiled;
         do {
-            if (accepted(&desc))
+            if (!wasteful(&desc, &t->layer->dst_shape) && accepted(&desc))
                 enter(t, SIDE_FORCED, &desc);
         } while (tiled && next_tile(&desc));
     }

@@ -18,9 +18,10 @@ def print_heading(options: Namespace) -> None:
     if options.rivals == "peers" and options.isa in ("avx2", "simde"):
         print("ONNX Runtime cannot be capped: it is left out if this CPU has a better ISA")
     rival = {"peers": "peer_us", "forced": "best_us", "none": ""}[options.rivals]
+    error = "error" * (options.rivals == "peers")
     print(
         f"{'':7} {'network':14} {'family':12} {'layer':36} {'ours_us':>10} {rival:>10} "
-        f"{'ratio' * bool(rival):>6} {'rate':>10} {'error' * bool(rival):>7}  algorithm"
+        f"{'ratio' * bool(rival):>6} {'rate':>10} {error:>7}  algorithm"
     )
 
 
@@ -38,7 +39,9 @@ def label(row: Row) -> str:
 def print_row(progress: str, row: Row, m: Measurement, options: Namespace) -> None:
     versus, error = "", ""
     if options.rivals != "none":
-        versus, error = f"{m.rival.us:10.2f} {m.ratio:6.2f}", f"{m.ours.l2_error:.1e}"
+        versus = f"{m.rival.us:10.2f} {m.ratio:6.2f}"
+    if options.rivals == "peers":
+        error = f"{m.ours.l2_error:.1e}"
     better = options.rivals == "forced" and m.rival.name != m.ours.name and m.ratio < 1
     print(
         f"{progress:>7} {label(row)} {m.ours.us:10.2f} {versus:17} "
