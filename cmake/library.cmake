@@ -17,6 +17,9 @@ endif()
 set(CONVPOOL_FLAGS_avx2 -mavx2 -mfma -mf16c)
 set(CONVPOOL_FLAGS_avx512 ${CONVPOOL_FLAGS_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 
+# GCC's first scheduling pass hoists loads until the register tiles spill.
+set(CONVPOOL_FLAGS_neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
+
 find_path(SIMDE_INCLUDE_DIR simde/x86/sse2.h REQUIRED)
 
 function(convpool_objects target)

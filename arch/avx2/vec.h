@@ -8,10 +8,13 @@ enum { VEC_LANES = 8 };
 
 #define MAC_BLOCKS 1
 #define MAC_ROWS(blocks) 6
+enum { MAC_TERMS = 1 };
 enum { STRIP_OUTPUTS = 8, STRIP_TAPS = 7 };
 
 typedef float vec __attribute__((vector_size(sizeof(__m256))));
 typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));
+
+#define VEC_HOLD(v) __asm__("" : "+x"(v))
 
 CVP_INLINE vec vec_splat(float x) { return _mm256_set1_ps(x); }
 CVP_INLINE vec vec_load(const float *p) { return _mm256_loadu_ps(p); }
@@ -57,6 +60,8 @@ CVP_INLINE void vec_store_n(float *p, vec v, int n) {
 CVP_INLINE vec in_order(vec pairs) { return (vec)_mm256_permute4x64_pd((__m256d)pairs, 0xd8); }
 CVP_INLINE vec vec_evens(vec a, vec b) { return in_order(_mm256_shuffle_ps(a, b, 0x88)); }
 CVP_INLINE vec vec_odds(vec a, vec b) { return in_order(_mm256_shuffle_ps(a, b, 0xdd)); }
+CVP_INLINE vec vec_zip_low(vec a, vec b) { return _mm256_unpacklo_ps(in_order(a), in_order(b)); }
+CVP_INLINE vec vec_zip_high(vec a, vec b) { return _mm256_unpackhi_ps(in_order(a), in_order(b)); }
 
 CVP_INLINE vec vec_lookup(const float *p, vec_bits index) {
     return _mm256_blendv_ps(_mm256_permutevar8x32_ps(vec_load(p), (__m256i)index),

@@ -9,10 +9,13 @@ enum { VEC_LANES = 16 };
 /* 6 x 64 channels, or 8 x 48 and narrower: more rows would run out of address registers. */
 #define MAC_BLOCKS 4
 #define MAC_ROWS(blocks) ((blocks) == 4 ? 6 : 8)
+enum { MAC_TERMS = 1 };
 enum { STRIP_OUTPUTS = 16, STRIP_TAPS = 7 };
 
 typedef float vec __attribute__((vector_size(sizeof(__m512))));
 typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));
+
+#define VEC_HOLD(v) __asm__("" : "+v"(v))
 
 CVP_INLINE vec vec_splat(float x) { return _mm512_set1_ps(x); }
 CVP_INLINE vec vec_load(const float *p) { return _mm512_loadu_ps(p); }
@@ -51,6 +54,12 @@ CVP_INLINE vec every_other(vec a, vec b, int first) {
 }
 CVP_INLINE vec vec_evens(vec a, vec b) { return every_other(a, b, 0); }
 CVP_INLINE vec vec_odds(vec a, vec b) { return every_other(a, b, 1); }
+CVP_INLINE vec in_turn(vec a, vec b, int first) {
+    const vec_bits low = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+    return _mm512_permutex2var_ps(a, (__m512i)(low + first), b);
+}
+CVP_INLINE vec vec_zip_low(vec a, vec b) { return in_turn(a, b, 0); }
+CVP_INLINE vec vec_zip_high(vec a, vec b) { return in_turn(a, b, 8); }
 
 CVP_INLINE vec vec_lookup(const float *p, vec_bits index) {
     return _mm512_permutexvar_ps((__m512i)index, vec_load(p));

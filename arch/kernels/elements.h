@@ -60,6 +60,13 @@ CVP_INLINE void scatter_elements(void *data, cvp_type type, ptrdiff_t at, ptrdif
         store_elements(data, type, at, v, n);
         return;
     }
+    if (stride == 2 && n == VEC_LANES) {
+        /* The elements in between are written back as they were. */
+        const vec between = gather_elements(data, type, at + 1, 2, VEC_LANES - 1);
+        store_elements(data, type, at, vec_zip_low(v, between), VEC_LANES);
+        store_elements(data, type, at + VEC_LANES, vec_zip_high(v, between), VEC_LANES - 1);
+        return;
+    }
     vec lanes;
     store_elements(&lanes, type, 0, v, VEC_LANES);
     move_elements(data, at, stride, &lanes, 0, 1, type, n);

@@ -24,8 +24,10 @@ CVP_INLINE tile_walk load_square(const cvp_patch *p, cvp_type type, ptrdiff_t at
     at += lane * p->lane_stride;
     if (whole) {
         CVP_UNROLL
-        for (int i = 0; i < VEC_LANES; i++, at += p->lane_stride)
+        for (int i = 0; i < VEC_LANES; i++, at += p->lane_stride) {
+            OPAQUE(at);
             square[i] = load_elements(p->data, type, at, n);
+        }
     } else {
 #pragma GCC unroll 1
         for (int i = 0; i < VEC_LANES; i++, at += p->lane_stride)
@@ -33,10 +35,16 @@ CVP_INLINE tile_walk load_square(const cvp_patch *p, cvp_type type, ptrdiff_t at
                                             : vec_zero();
     }
     vec_transpose(square);
+    if (n == VEC_LANES && is_straight(&walk, n)) {
+        CVP_UNROLL
+        for (int i = 0; i < VEC_LANES; i++)
+            vec_store(walk_next(&walk, true) + lane, square[i]);
+        return walk;
+    }
     CVP_UNROLL
     for (int i = 0; i < VEC_LANES; i++)
         if (i < n)
-            vec_store(walk_next(&walk) + lane, square[i]);
+            vec_store(walk_next(&walk, false) + lane, square[i]);
     return walk;
 }
 

@@ -1,91 +1,63 @@
 /* The multiply-accumulate tile. The contract is in src/kernels/conv.h. */
-#include "activation.h"
-#include "elements.h"
+#include "tile.h"
 
-enum { MOST_ROWS = 8, MOST_VECS = MAC_BLOCKS * BLOCK_VECS, QUAD = 4 };
-
-/** Loops over a tile's registers; `rows` and `vecs` are constants after inlining. */
-#define EACH_ROW                                                                                   \
-    CVP_UNROLL                                                                                     \
-    for (int r = 0; r < rows; r++)
-#define EACH_VEC                                                                                   \
-    CVP_UNROLL                                                                                     \
-    for (int v = 0; v < vecs; v++)
-
-/** Where a tile is in its weights, and in the prefetching of later ones. */
+/** Where a tile is in its weights, and in the prefetching of the next call's. */
 typedef struct cursor {
     const float *weights;
-    uintptr_t prefetch;
+    const char *prefetch;
 } cursor;
 
-CVP_INLINE void multiply_term(vec sum[][MOST_VECS], const float *const src[], ptrdiff_t i,
-                              cursor *at, int rows, int vecs) {
-    vec w[MOST_VECS];
-    EACH_VEC w[v] = vec_load(at->weights + (ptrdiff_t)v * VEC_LANES);
-    EACH_ROW {
-        const vec x = vec_splat(src[r][i]);
-        EACH_VEC sum[r][v] = vec_fma(x, w[v], sum[r][v]);
+/** Adds `terms` terms for each row, from input `i` on. */
+CVP_INLINE void multiply_terms(vec sum[][MOST_VECS], const float *const src[], ptrdiff_t i,
+                               cursor *at, ptrdiff_t pace, int terms, int rows, int vecs) {
+    vec_scalars scalars[MOST_ROWS];
+    EACH_ROW scalars[r] = vec_load_scalars(src[r] + i, terms);
+    CVP_UNROLL
+    for (int term = 0; term < terms; term++, at->weights += (ptrdiff_t)vecs * VEC_LANES) {
+        vec w[MOST_VECS];
+        load_row(w, at->weights, vecs);
+        /* A tile of one register column is short of load slots as it is. */
+        if (vecs > 1) {
+            __builtin_prefetch(at->prefetch, 0, 2);
+            at->prefetch += pace;
+        }
+        EACH_ROW add_product(sum[r], vec_scalar(scalars[r], term), w, vecs);
     }
-    at->weights += (ptrdiff_t)vecs * VEC_LANES;
 }
 
-CVP_INLINE cursor multiply_run(vec sum[][MOST_VECS], const float *const src[], cvp_run run,
-                               cursor at, const ptrdiff_t *pace, ptrdiff_t ahead, int rows,
-                               int vecs) {
-    const ptrdiff_t width = (ptrdiff_t)vecs * VEC_LANES,
-                    quads_end = run.offset + (run.length & -QUAD);
-    ptrdiff_t i = run.offset;
-    if (ahead)
-        EACH_ROW __builtin_prefetch(src[r] + (i + ahead));
+CVP_INLINE void multiply_run(vec sum[][MOST_VECS], const float *const src[], const cvp_run *run,
+                             cursor *at, ptrdiff_t pace, int rows, int vecs) {
+    ptrdiff_t i = run->offset;
+    const ptrdiff_t end = i + run->length;
 #pragma GCC unroll 1
-    for (; i != quads_end; i += QUAD) {
-        vec_quad quad[MOST_ROWS];
-        EACH_ROW quad[r] = vec_load_quad(src[r] + i);
-        CVP_UNROLL
-        for (int lane = 0; lane < QUAD; lane++, at.weights += width) {
-            vec w[MOST_VECS];
-            EACH_VEC w[v] = vec_load(at.weights + (ptrdiff_t)v * VEC_LANES);
-            if (lane < vecs / BLOCK_VECS)
-                __builtin_prefetch((const char *)at.prefetch + (ptrdiff_t)lane * CVP_CACHE_LINE, 0,
-                                   2);
-            EACH_ROW {
-                const vec x = vec_quad_lane(quad[r], lane);
-                EACH_VEC sum[r][v] = vec_fma(x, w[v], sum[r][v]);
-            }
-        }
-        at.prefetch += (uintptr_t)*pace;
+    for (; MAC_TERMS > 1 && i + MAC_TERMS <= end; i += MAC_TERMS) {
+        multiply_terms(sum, src, i, at, pace, MAC_TERMS, rows, vecs);
         OPAQUE(i);
     }
-    if (run.length & 2) {
-        multiply_term(sum, src, i++, &at, rows, vecs);
-        multiply_term(sum, src, i++, &at, rows, vecs);
-    }
-    if (run.length & 1)
-        multiply_term(sum, src, i, &at, rows, vecs);
-    return at;
+    if (MAC_TERMS > 1 && i == end)
+        return;
+#pragma GCC unroll 1
+    do {
+        multiply_terms(sum, src, i, at, pace, 1, rows, vecs);
+        OPAQUE(i);
+    } while (++i != end);
 }
 
-/** Sends register column `v` to the sink; `n` of its lanes are channels and `width` are written. */
-CVP_INLINE void finish_column(const cvp_mac *mac, const cvp_sink *sink, vec sum[][MOST_VECS],
-                              const ptrdiff_t *dst_rows, int rows, int v, int n, int width) {
-    const ptrdiff_t column =
-        v / BLOCK_VECS * mac->dst_block_stride + (ptrdiff_t)(v % BLOCK_VECS) * VEC_LANES;
-    if (sink->addend)
-        EACH_ROW sum[r][v] += load_elements(sink->addend + column, CVP_F32, dst_rows[r], n);
-    if (sink->clamps)
-        EACH_ROW sum[r][v] = vec_clamp(sum[r][v], vec_splat(sink->min), vec_splat(sink->max));
-    EACH_ROW store_elements(sink->data + column, CVP_F32, dst_rows[r], vec_keep(sum[r][v], n),
-                            width);
-}
+/** The next call's weights that are not yet prefetched, and the bytes to advance with each
+ * prefetch. */
+typedef struct lookahead {
+    const char *next;
+    ptrdiff_t pace;
+} lookahead;
 
 /** Computes `count` tiles of `rows` rows, from row `first` on. */
-CVP_INLINE void tiles(const cvp_mac *mac, int64_t first, int64_t count, uintptr_t *prefetched,
-                      ptrdiff_t pace, int rows, int vecs) {
+CVP_INLINE void tiles(const cvp_mac *mac, int64_t first, int64_t count, lookahead *ahead, int rows,
+                      int vecs) {
     const cvp_run *runs_end = mac->runs + mac->run_count;
-    cursor at = {.prefetch = *prefetched};
+    const ptrdiff_t pace = ahead->pace;
+    cursor at = {.prefetch = ahead->next};
     for (; count > 0; count--, first += rows) {
         OPAQUE(first);
-
         vec sum[MOST_ROWS][MOST_VECS];
         EACH_VEC {
             const vec bias = load_bias(mac->sink.bias, v * VEC_LANES);
@@ -97,36 +69,31 @@ CVP_INLINE void tiles(const cvp_mac *mac, int64_t first, int64_t count, uintptr_
         const cvp_run *run = mac->runs;
         do {
             cvp_run_errands(mac->errands);
-            at = multiply_run(sum, src, *run, at, &pace, mac->src_ahead, rows, vecs);
+            if (mac->src_ahead) {
+                const ptrdiff_t later = run->offset + mac->src_ahead;
+                EACH_ROW __builtin_prefetch(src[r] + later);
+            }
+            multiply_run(sum, src, run, &at, pace, rows, vecs);
         } while (++run < runs_end);
 
-        const cvp_sink sink = mac->sink;
         ptrdiff_t dst_rows[MOST_ROWS];
         EACH_ROW dst_rows[r] = mac->dst_rows[first + r];
-        EACH_VEC {
-            if (v < vecs - BLOCK_VECS || mac->lanes >= (v + 1) * VEC_LANES)
-                finish_column(mac, &sink, sum, dst_rows, rows, v, VEC_LANES, VEC_LANES);
-            else
-                finish_column(mac, &sink, sum, dst_rows, rows, v,
-                              vec_part(mac->lanes, (int64_t)v * VEC_LANES),
-                              vec_part(mac->width, (int64_t)v * VEC_LANES));
-        }
+        finish_tile(sum, mac->sink, dst_rows, mac->dst_block_stride, mac->lanes, mac->width, rows,
+                    vecs);
     }
-    *prefetched = at.prefetch;
+    ahead->next = at.prefetch;
 }
 
-typedef void tiles_function(const cvp_mac *, int64_t, int64_t, uintptr_t *, ptrdiff_t);
+typedef void tiles_function(const cvp_mac *, int64_t, int64_t, lookahead *);
 
 /* One function for each shape; those that the ISA has no registers for stay empty. */
 #define DEFINE(rows, blocks)                                                                       \
     static void mac_##rows##x##blocks(const cvp_mac *mac, int64_t first, int64_t count,            \
-                                      uintptr_t *prefetched, ptrdiff_t pace) {                     \
+                                      lookahead *ahead) {                                          \
         if ((blocks) <= MAC_BLOCKS && (rows) <= MAC_ROWS(blocks))                                  \
-            tiles(mac, first, count, prefetched, pace, rows, (blocks) * BLOCK_VECS);               \
+            tiles(mac, first, count, ahead, rows, (blocks) * BLOCK_VECS);                          \
     }
 #define NAME(rows, blocks) mac_##rows##x##blocks,
-#define EACH_HEIGHT(X, b) X(1, b) X(2, b) X(3, b) X(4, b) X(5, b) X(6, b) X(7, b) X(8, b)
-#define EACH_SHAPE(X) EACH_HEIGHT(X, 1) EACH_HEIGHT(X, 2) EACH_HEIGHT(X, 3) EACH_HEIGHT(X, 4)
 EACH_SHAPE(DEFINE)
 
 void KERNEL(mac)(const cvp_mac *mac) {
@@ -137,10 +104,10 @@ void KERNEL(mac)(const cvp_mac *mac) {
     /* Tiles of nearly equal height: a short last one would wait on the latency of its few sums. */
     const int64_t count = cvp_ceil_div(mac->rows, MAC_ROWS(blocks));
     const int64_t height = mac->rows / count, taller = mac->rows % count;
-    /* Each quad prefetches `blocks` lines, so four tiles can cover `upcoming`; more go slower. */
-    const ptrdiff_t pace = (ptrdiff_t)blocks * CVP_CACHE_LINE * QUAD / cvp_max(count, QUAD);
-    uintptr_t prefetched = (uintptr_t)mac->upcoming;
+    /* The tiles share the prefetching evenly, a line at a time at most. */
+    const ptrdiff_t bytes = (ptrdiff_t)blocks * CVP_CACHE_LINE;
+    lookahead ahead = {(const char *)mac->upcoming, cvp_min(bytes / count, CVP_CACHE_LINE)};
     if (taller)
-        by_rows[height](mac, 0, taller, &prefetched, pace);
-    by_rows[height - 1](mac, taller * (height + 1), count - taller, &prefetched, pace);
+        by_rows[height](mac, 0, taller, &ahead);
+    by_rows[height - 1](mac, taller * (height + 1), count - taller, &ahead);
 }

@@ -7,11 +7,29 @@
     for (int o = 0; o < STRIP_OUTPUTS; o++)
 
 /** Loads each present input once and gives it to every output whose window holds it. */
+CVP_INLINE void slide_row(vec sum[STRIP_OUTPUTS], const float *src, ptrdiff_t step,
+                          const vec w[STRIP_TAPS], uint32_t present, bool all, int taps) {
+    CVP_UNROLL
+    for (int j = 0; j < STRIP_OUTPUTS + taps - 1; j++, src += step) {
+        OPAQUE(src);
+        if (!all && __builtin_expect(!(present & 1U << j), 0)) {
+            if (present < 1U << j)
+                break;
+            continue;
+        }
+        const vec x = vec_load_once(src);
+        CVP_UNROLL
+        for (int t = taps - 1; t >= 0; t--)
+            if (j - t >= 0 && j - t < STRIP_OUTPUTS)
+                sum[j - t] = vec_fma(x, w[t], sum[j - t]);
+    }
+}
+
 CVP_INLINE void slide_rows(vec sum[STRIP_OUTPUTS], const cvp_sliding *s, const cvp_line *line,
-                           const cvp_slide *slide, int lane, bool scalars, int taps) {
-    const float *src = s->src + lane, *weights = s->weights + slide->weights;
+                           const cvp_slide *slide, int lane, bool scalars, bool all, int taps) {
+    const float *weights = s->weights + slide->weights;
     const ptrdiff_t step = s->src_step, weight_step = s->weight_step,
-                    start = line->src + slide->src;
+                    start = line->src + slide->src + lane;
     uint32_t present = slide->present;
     for (const cvp_filter_row *row = line->rows; row < line->rows_end; row++) {
         if (scalars)
@@ -22,39 +40,36 @@ CVP_INLINE void slide_rows(vec sum[STRIP_OUTPUTS], const cvp_sliding *s, const c
             const float *weight = weights + row->weights + t * weight_step;
             w[t] = scalars ? vec_splat(*weight) : vec_load(weight + lane);
         }
-        ptrdiff_t at = start + row->src;
         OPAQUE(present);
-        CVP_UNROLL
-        for (int j = 0; j < STRIP_OUTPUTS + taps - 1; j++, at += step) {
-            OPAQUE(at);
-            if (__builtin_expect(!(present & 1U << j), 0)) {
-                if (present < 1U << j)
-                    break;
-                continue;
-            }
-            const vec x = vec_load(src + at);
-            CVP_UNROLL
-            for (int t = taps - 1; t >= 0; t--)
-                if (j - t >= 0 && j - t < STRIP_OUTPUTS)
-                    sum[j - t] = vec_fma(x, w[t], sum[j - t]);
-        }
+        slide_row(sum, s->src + (start + row->src), step, w, present, all, taps);
     }
+}
+
+/** Away from the edges the tests can go. */
+CVP_INLINE void slide_taps(vec sum[STRIP_OUTPUTS], const cvp_sliding *s, const cvp_line *line,
+                           const cvp_slide *slide, int lane, bool scalars, int taps) {
+    if (taps > STRIP_TAPS)
+        return;
+    if (slide->present == (1U << (STRIP_OUTPUTS + taps - 1)) - 1)
+        slide_rows(sum, s, line, slide, lane, scalars, true, taps);
+    else
+        slide_rows(sum, s, line, slide, lane, scalars, false, taps);
 }
 
 CVP_INLINE void compute_strip(const cvp_sliding *s, const cvp_line *line, const cvp_strip *strip,
                               int lane, bool scalars) {
     vec sum[STRIP_OUTPUTS];
-    const vec bias = load_bias(s->sink.bias, lane);
+    const vec bias = scalars ? vec_splat(*s->sink.bias) : load_bias(s->sink.bias, lane);
     EACH_OUTPUT sum[o] = bias;
     for (const cvp_slide *slide = strip->slides; slide < strip->slides_end; slide++) {
-#define TAPS(n)                                                                                    \
-    case n:                                                                                        \
-        if ((n) <= STRIP_TAPS)                                                                     \
-            slide_rows(sum, s, line, slide, lane, scalars, n);                                     \
-        break;
         switch (slide->taps) {
-            TAPS(1)
-            TAPS(2) TAPS(3) TAPS(4) TAPS(5) TAPS(6) TAPS(7) default : __builtin_unreachable();
+        case 1: slide_taps(sum, s, line, slide, lane, scalars, 1); break;
+        case 2: slide_taps(sum, s, line, slide, lane, scalars, 2); break;
+        case 3: slide_taps(sum, s, line, slide, lane, scalars, 3); break;
+        case 4: slide_taps(sum, s, line, slide, lane, scalars, 4); break;
+        case 5: slide_taps(sum, s, line, slide, lane, scalars, 5); break;
+        case 6: slide_taps(sum, s, line, slide, lane, scalars, 6); break;
+        default: slide_taps(sum, s, line, slide, lane, scalars, 7); break;
         }
     }
 

@@ -36,16 +36,13 @@ CVP_INLINE vec complete(const finish *f, vec sum, ptrdiff_t at, ptrdiff_t stride
     return vec_clamp(sum, f->min, f->max);
 }
 
-/** Adding -0 changes nothing, not even the sign of a zero. */
-CVP_INLINE vec no_bias(void) { return vec_splat(-0.F); }
-
 CVP_INLINE void store_interleaved(const cvp_patch *patch, const finish *f, int lanes, int width) {
     const cvp_patch p = *patch;
     const float *biases = f->epilogue->bias;
     vec bias[BLOCK_VECS];
     for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES)
         bias[lane / VEC_LANES] =
-            biases ? vec_load_n(biases + lane, vec_part(lanes, lane)) : no_bias();
+            biases ? vec_load_n(biases + lane, vec_part(lanes, lane)) : load_bias(NULL, 0);
     for (int64_t row = 0; row < p.rows; row++) {
         const float *tile = p.tile + row * p.tile_row_stride;
         ptrdiff_t at = row * p.row_stride;
@@ -66,21 +63,25 @@ CVP_INLINE void store_interleaved(const cvp_patch *patch, const finish *f, int l
 /** Transposes `n` pixels of the tile into up to VEC_LANES planes; gives the walk after them. */
 CVP_INLINE tile_walk store_square(const cvp_patch *p, const finish *f, ptrdiff_t at, int lane,
                                   tile_walk walk, int n, bool whole) {
-    const float *biases = f->epilogue->bias;
-    const vec bias = biases ? vec_load(biases + lane) : no_bias();
+    const vec bias = load_bias(f->epilogue->bias, lane);
     vec square[VEC_LANES];
-    CVP_UNROLL
-    for (int i = 0; i < VEC_LANES; i++) {
-        square[i] = bias;
-        if (i < n)
-            square[i] += vec_load(walk_next(&walk) + lane);
+    if (n == VEC_LANES && is_straight(&walk, n)) {
+        CVP_UNROLL
+        for (int i = 0; i < VEC_LANES; i++)
+            square[i] = vec_load(walk_next(&walk, true) + lane) + bias;
+    } else {
+        CVP_UNROLL
+        for (int i = 0; i < VEC_LANES; i++)
+            square[i] = i < n ? vec_load(walk_next(&walk, false) + lane) + bias : bias;
     }
     vec_transpose(square);
     at += lane * p->lane_stride;
     if (whole) {
         CVP_UNROLL
-        for (int i = 0; i < VEC_LANES; i++, at += p->lane_stride)
+        for (int i = 0; i < VEC_LANES; i++, at += p->lane_stride) {
+            OPAQUE(at);
             store_elements(p->data, f->type, at, complete(f, square[i], at, 1, n), n);
+        }
     } else {
 #pragma GCC unroll 1
         for (int i = 0; i < vec_part(p->lanes, lane); i++, at += p->lane_stride)
@@ -99,15 +100,15 @@ CVP_INLINE void store_transposed(const cvp_patch *patch, const finish *f) {
             const ptrdiff_t at = row * p.row_stride + x * p.pixel_stride;
             const int n = vec_part(p.pixels, x);
             for (int lane = 0; lane < p.lanes; lane += VEC_LANES)
-                next = whole && n == VEC_LANES
-                           ? store_square(&p, f, at, lane, walk, VEC_LANES, true)
-                           : store_square(&p, f, at, lane, walk, n, false);
+                next = !whole           ? store_square(&p, f, at, lane, walk, n, false)
+                       : n == VEC_LANES ? store_square(&p, f, at, lane, walk, VEC_LANES, true)
+                                        : store_square(&p, f, at, lane, walk, n, true);
         }
 }
 
 CVP_INLINE void store_rows(const cvp_patch *patch, const finish *f, ptrdiff_t stride) {
     const cvp_patch p = *patch;
-    const vec bias = f->epilogue->bias ? vec_splat(*f->epilogue->bias) : no_bias();
+    const vec bias = f->epilogue->bias ? vec_splat(*f->epilogue->bias) : load_bias(NULL, 0);
     const int64_t whole = stride == 1 ? p.pixels / VEC_LANES * VEC_LANES : 0;
     for (int64_t row = 0; row < p.rows; row++) {
         const float *tile = p.tile + row * p.tile_row_stride;

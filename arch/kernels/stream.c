@@ -33,7 +33,7 @@ CVP_INLINE vec take_column(pass *p, ptrdiff_t at, bool present, int stride, bool
         return done;
     }
     vec x[MOST_ROWS];
-    EACH_ROW x[r] = vec_load(p->src[r] + at);
+    EACH_ROW x[r] = vec_load_once(p->src[r] + at);
     if (odd) {
         p->next = add_tap(p, p->next, x, 1, rows);
         return done;

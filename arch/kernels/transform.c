@@ -24,7 +24,7 @@ CVP_INLINE void to_positions(const cvp_transform *t, const float *spatial, float
     CVP_UNROLL
     for (int j = 0; j < points - 1; j++, spatial += t->step) {
         OPAQUE(spatial);
-        x[j] = vec_load(spatial);
+        x[j] = vec_load_once(spatial);
     }
     CVP_UNROLL
     for (int pair = 0; pair < cvp_pairs(points); pair++, transformed += 2 * t->position_stride) {
@@ -50,7 +50,8 @@ CVP_INLINE void to_outputs(const cvp_transform *t, float *spatial, const float *
     CVP_UNROLL
     for (int pair = 0; pair < cvp_pairs(points); pair++, transformed += 2 * t->position_stride) {
         OPAQUE(transformed);
-        const vec plus = vec_load(transformed), minus = vec_load(transformed + t->position_stride);
+        const vec plus = vec_load_once(transformed),
+                  minus = vec_load_once(transformed + t->position_stride);
         paired[0][pair] = plus + minus;
         paired[1][pair] = plus - minus;
     }

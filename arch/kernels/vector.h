@@ -10,6 +10,7 @@
  *   vec_max_nan(a, b)    NaN if either is
  *   vec_max_bits(a, b)   the larger of two non-negative floats, where NaN is above Inf
  *   vec_evens(a, b), vec_odds(a, b)  every other lane of a, then of b
+ *   vec_zip_low(a, b), vec_zip_high(a, b)   the reverse: lanes of a and b in turn
  *   vec_transpose(v)     of VEC_LANES registers
  *   vec_lookup(p, i)     p[i & 15] in each lane
  *
@@ -65,20 +66,21 @@ CVP_INLINE int vec_part(int64_t n, int64_t first) {
 
 /* The _n forms touch only the first n elements, 0 <= n <= VEC_LANES; loads zero the other lanes. */
 #ifndef VEC_HAS_PARTIAL
+_Static_assert(VEC_LANES == 4, "wider registers have masked loads");
+
 CVP_INLINE vec vec_load_n(const float *p, int n) {
-    vec v = vec_zero();
-    CVP_UNROLL
-    for (int i = 0; i < VEC_LANES; i++)
-        if (i < n)
-            v[i] = p[i];
-    return v;
+    return (vec){n > 0 ? p[0] : 0, n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, n > 3 ? p[3] : 0};
 }
 
 CVP_INLINE void vec_store_n(float *p, vec v, int n) {
-    CVP_UNROLL
-    for (int i = 0; i < VEC_LANES; i++)
-        if (i < n)
-            p[i] = v[i];
+    if (n > 0)
+        p[0] = v[0];
+    if (n > 1)
+        p[1] = v[1];
+    if (n > 2)
+        p[2] = v[2];
+    if (n > 3)
+        p[3] = v[3];
 }
 #endif
 
@@ -106,11 +108,24 @@ CVP_INLINE void vec_store_half_n(uint16_t *p, vec v, int n) {
 }
 #endif
 
-/* Four neighbouring scalars, each to be multiplied with vectors. By default they stay in memory. */
-#ifndef VEC_HAS_QUAD
-typedef const float *vec_quad;
-CVP_INLINE vec_quad vec_load_quad(const float *p) { return p; }
-CVP_INLINE vec vec_quad_lane(vec_quad quad, int lane) { return vec_splat(quad[lane]); }
+/** Loads a vector that has several uses. Unless it is held, GCC loads it again for each on x86. */
+CVP_INLINE vec vec_load_once(const float *p) {
+    vec v = vec_load(p);
+#ifdef VEC_HOLD
+    VEC_HOLD(v);
+#endif
+    return v;
+}
+
+/* One or MAC_TERMS neighbouring scalars to multiply with vectors. By default they stay in memory.
+ */
+#ifndef VEC_HAS_SCALARS
+typedef const float *vec_scalars;
+CVP_INLINE vec_scalars vec_load_scalars(const float *p, int count) {
+    (void)count;
+    return p;
+}
+CVP_INLINE vec vec_scalar(vec_scalars scalars, int i) { return vec_splat(scalars[i]); }
 #endif
 
 #endif

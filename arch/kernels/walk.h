@@ -22,14 +22,22 @@ typedef struct tile_walk {
 } tile_walk;
 
 CVP_INLINE tile_walk start_walk(const cvp_patch *p) {
-    return (tile_walk){p->tile, p->pixels, p->pixels, p->tile_row_stride - p->pixels * CVP_BLOCK};
+    const ptrdiff_t gap = p->tile_row_stride - p->pixels * CVP_BLOCK;
+    return (tile_walk){p->tile, gap ? p->pixels : INT64_MAX, p->pixels, gap};
 }
 
-CVP_INLINE float *walk_next(tile_walk *walk) {
+/** Whether the next `n` pixels are neighbours, with more of their row after them. */
+CVP_INLINE bool is_straight(const tile_walk *walk, int n) { return walk->left > n; }
+
+CVP_INLINE float *walk_next(tile_walk *walk, bool straight) {
     float *pixel = walk->pixel;
-    const bool last = --walk->left == 0;
-    walk->pixel += CVP_BLOCK + (last ? walk->gap : 0);
-    walk->left = last ? walk->width : walk->left;
+    walk->pixel += CVP_BLOCK;
+    if (--walk->left == 0 && !straight) {
+        walk->pixel += walk->gap;
+        walk->left = walk->width;
+        /* Keeps this a branch: a conditional move would chain all addresses together. */
+        OPAQUE(walk->left);
+    }
     return pixel;
 }
 

@@ -9,6 +9,7 @@ enum { VEC_LANES = 4 };
 /* 20 sums, 5 quads and 4 weights; a sixth row would spill. */
 #define MAC_BLOCKS 1
 #define MAC_ROWS(blocks) 5
+enum { MAC_TERMS = 4 };
 enum { STRIP_OUTPUTS = 16, STRIP_TAPS = 7 };
 
 typedef float32x4_t vec;
@@ -24,6 +25,8 @@ CVP_INLINE vec vec_max_nan(vec a, vec b) { return vmaxq_f32(a, b); }
 CVP_INLINE vec vec_max_bits(vec a, vec b) { return (vec)vmaxq_s32((vec_bits)a, (vec_bits)b); }
 CVP_INLINE vec vec_evens(vec a, vec b) { return vuzp1q_f32(a, b); }
 CVP_INLINE vec vec_odds(vec a, vec b) { return vuzp2q_f32(a, b); }
+CVP_INLINE vec vec_zip_low(vec a, vec b) { return vzip1q_f32(a, b); }
+CVP_INLINE vec vec_zip_high(vec a, vec b) { return vzip2q_f32(a, b); }
 
 CVP_INLINE vec vec_load_half(const uint16_t *p) {
     return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(p)));
@@ -33,10 +36,12 @@ CVP_INLINE void vec_store_half(uint16_t *p, vec v) {
 }
 
 /* One load serves four steps: the compiler folds the lane's splat into the FMA. */
-#define VEC_HAS_QUAD
-typedef vec vec_quad;
-CVP_INLINE vec_quad vec_load_quad(const float *p) { return vld1q_f32(p); }
-CVP_INLINE vec vec_quad_lane(vec_quad quad, int lane) { return vdupq_n_f32(quad[lane]); }
+#define VEC_HAS_SCALARS
+typedef vec vec_scalars;
+CVP_INLINE vec_scalars vec_load_scalars(const float *p, int count) {
+    return count == 1 ? vld1q_dup_f32(p) : vld1q_f32(p);
+}
+CVP_INLINE vec vec_scalar(vec_scalars scalars, int i) { return vdupq_n_f32(scalars[i]); }
 
 CVP_INLINE vec vec_lookup(const float *p, vec_bits index) {
     const vec_bits bytes = (index & 15) * 0x04040404 + 0x03020100;

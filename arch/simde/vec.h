@@ -12,6 +12,7 @@ enum { VEC_LANES = 4 };
 
 #define MAC_BLOCKS 1
 #define MAC_ROWS(blocks) 2
+enum { MAC_TERMS = 1 };
 enum { STRIP_OUTPUTS = 8, STRIP_TAPS = 5 };
 
 typedef float vec __attribute__((vector_size(sizeof(simde__m128))));
@@ -31,6 +32,8 @@ CVP_INLINE vec vec_max_bits(vec a, vec b) {
 }
 CVP_INLINE vec vec_evens(vec a, vec b) { return simde_mm_shuffle_ps(a, b, 0x88); }
 CVP_INLINE vec vec_odds(vec a, vec b) { return simde_mm_shuffle_ps(a, b, 0xdd); }
+CVP_INLINE vec vec_zip_low(vec a, vec b) { return simde_mm_unpacklo_ps(a, b); }
+CVP_INLINE vec vec_zip_high(vec a, vec b) { return simde_mm_unpackhi_ps(a, b); }
 
 /* Out of line: without hardware support these are long. */
 __attribute__((noinline, unused)) static vec vec_load_half(const uint16_t *p) {

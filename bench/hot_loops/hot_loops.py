@@ -9,7 +9,7 @@ from pathlib import Path
 
 from disassembly import BRANCH, Function, functions
 
-KERNELS = ("mac", "sliding")
+KERNELS = ("mac", "mac_planes", "sliding", "stream")
 # The 128-bit FMA pipes of each core.
 MODELLED_CORES = {"neoverse-n1": 2, "neoverse-v2": 4}
 ITERATIONS = 100

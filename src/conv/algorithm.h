@@ -17,10 +17,10 @@ typedef struct cvp_problem {
     int64_t batch, groups;
     /** Of one group. */
     int64_t in_channels, out_channels;
-    /** Of the whole tensors, without data. */
+    /** Of the whole tensors, without data; in a transposed one, `dst` is the first phase. */
     cvp_view src, dst;
-    /** Whether microkernels can store to the destination themselves, epilogue included. */
-    bool sinks;
+    /** Whether the activation is one that a cvp_sink can apply. */
+    bool plain;
     /** Per axis: whether some phases have fewer taps. */
     bool uneven[CVP_AXES];
     /** Per axis: the Winograd tile asked for, or 0. */
@@ -43,6 +43,9 @@ typedef struct cvp_filter {
     int64_t in_channels, taps[CVP_AXES];
     ptrdiff_t channel_stride, tap_stride[CVP_AXES];
 } cvp_filter;
+
+/** Copies `floats` lanes of each tap, in the order channel, depth, height, width. */
+void cvp_copy_taps(const cvp_filter *filter, int64_t floats, float *to);
 
 /** A box of outputs to compute. */
 typedef struct cvp_job {
@@ -82,13 +85,19 @@ typedef struct cvp_algorithm {
     void (*describe)(const cvp_problem *problem, const cvp_recipe *recipe, char *text, size_t size);
 } cvp_algorithm;
 
-extern const cvp_algorithm cvp_direct, cvp_tapwise, cvp_winograd, cvp_depthwise, cvp_planar;
+extern const cvp_algorithm cvp_direct, cvp_tapwise, cvp_winograd, cvp_depthwise, cvp_planar,
+    cvp_stencil;
 
 static inline int64_t cvp_tap_count(const cvp_axis axis[CVP_AXES]) {
     return axis[0].taps * axis[1].taps * axis[2].taps;
 }
 
-/** The job's destination for microkernels, if the problem `sinks` and the view is native. */
+/** Whether blocks of channels can go from registers to this destination, epilogue included. */
+static inline bool cvp_sinks_blocks(const cvp_problem *problem, const cvp_view *dst) {
+    return problem->plain && cvp_is_native(dst);
+}
+
+/** The job's destination and epilogue, for microkernels that store by themselves. */
 static inline cvp_sink cvp_job_sink(const cvp_job *job) {
     const cvp_epilogue *e = &job->epilogue;
     return (cvp_sink){cvp_floats(&job->dst),
@@ -99,9 +108,8 @@ static inline cvp_sink cvp_job_sink(const cvp_job *job) {
                       e->activation.kind != CVP_IDENTITY};
 }
 
-/** The sink for the channels from `first` on, which starts a block. */
-static inline cvp_sink cvp_sink_at(const cvp_sink *sink, int64_t first, ptrdiff_t block_stride) {
-    const ptrdiff_t at = first / CVP_BLOCK * block_stride;
+/** The sink for the channels from `first` on, whose data is `at` floats further. */
+static inline cvp_sink cvp_sink_at(const cvp_sink *sink, int64_t first, ptrdiff_t at) {
     return (cvp_sink){sink->data + at,
                       sink->addend ? sink->addend + at : NULL,
                       sink->bias ? sink->bias + first : NULL,

@@ -84,7 +84,7 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
         cycles += inputs * planes * (1 + 2 * cvp_fma_cycles(problem));
     if (spreads(problem) || !cvp_is_native(&problem->src))
         cycles += inputs * cvp_transfer_cycles(problem, &problem->src, false);
-    if (!problem->sinks)
+    if (!cvp_sinks_blocks(problem, &problem->dst))
         cycles += pixels * cvp_transfer_cycles(problem, &problem->dst, false);
     return CVP_JOB_CYCLES + cycles * (double)cvp_blocks(problem->groups * problem->out_channels);
 }
@@ -111,7 +111,7 @@ static int64_t packed_floats(const cvp_problem *problem, const cvp_recipe *recip
 static void pack(const cvp_problem *problem, const cvp_recipe *recipe, const cvp_filter *filter,
                  int64_t block, float *packed, float *scratch) {
     (void)problem, (void)recipe, (void)scratch;
-    cvp_pack_taps(filter, CVP_BLOCK,
+    cvp_copy_taps(filter, CVP_BLOCK,
                   packed + block * CVP_BLOCK * filter->in_channels * cvp_volume(filter->taps));
 }
 
@@ -185,7 +185,7 @@ static void run_blocks(const cvp_job *job, const workspace *w) {
     const bool whole = job->dst.channels % CVP_BLOCK == 0;
     const bool in_place =
         !spreads(problem) && cvp_is_native(&job->src) && (whole || job->src.spare_lanes);
-    const bool sinks = problem->sinks && cvp_is_native(&job->dst) && whole;
+    const bool sinks = cvp_sinks_blocks(problem, &job->dst) && whole;
     const cvp_view staged = cvp_blocked_tile(w->planes, CVP_BLOCK, job->src.size);
     const cvp_view sums = cvp_blocked_tile(w->sums, CVP_BLOCK, job->dst.size);
     const cvp_view *source = in_place ? &job->src : &staged, *target = sinks ? &job->dst : &sums;
@@ -215,7 +215,8 @@ static void run_blocks(const cvp_job *job, const workspace *w) {
         else
             src = dense_block(job, first, w->staged);
         const cvp_sink sink =
-            sinks ? cvp_sink_at(&first_sink, channel, target->block_stride) : first_sink;
+            sinks ? cvp_sink_at(&first_sink, channel, cvp_channel_offset(target, channel))
+                  : first_sink;
         if (streaming) {
             stream.src = src, stream.weights = weights, stream.sink = sink;
             problem->kernels->stream(&stream);

@@ -5,6 +5,9 @@
 
 static const int64_t ONE_PIXEL[CVP_AXES] = {1, 1, 1};
 
+/** Weights up to this size stay close to the core from one use to the next. */
+enum { CACHED_FLOATS = 16 << 10 };
+
 typedef struct workspace {
     ptrdiff_t *src_rows, *dst_rows;
     cvp_run *runs;
@@ -52,7 +55,7 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
         cycles += (double)(box.images * cvp_footprint(problem->axis, box.out, size)) *
                   (double)cvp_staged_channels(problem, recipe->planar) / CVP_BLOCK *
                   cvp_transfer_cycles(problem, &problem->src, recipe->planar);
-    if (!problem->sinks)
+    if (!cvp_sinks_blocks(problem, &problem->dst))
         cycles += rows * (double)cvp_blocks(problem->out_channels) *
                   cvp_transfer_cycles(problem, &problem->dst, false);
     return cycles * cvp_output_pixels(problem) / rows;
@@ -86,8 +89,8 @@ static void pack(const cvp_problem *problem, const cvp_recipe *recipe, const cvp
  * line goes in stretches, which all use the same short lists of rows.
  */
 static cvp_box choose_stretch(const cvp_box *box, int64_t weight_floats) {
-    const int64_t cached_floats = 16 << 10, shortest = 48, longest = 192;
-    if (weight_floats > cached_floats || box->out[2] < shortest)
+    const int64_t shortest = 48, longest = 192;
+    if (weight_floats > CACHED_FLOATS || box->out[2] < shortest)
         return *box;
     return (cvp_box){1, {1, 1, box->out[2] < 2 * longest ? box->out[2] : longest}};
 }
@@ -117,8 +120,7 @@ static void run(const cvp_job *job, void *scratch) {
     const cvp_box box = cvp_job_box(job);
     const workspace w = lay_out(&(cvp_arena){scratch, 0}, problem, planar, job->axis, &box);
     const cvp_view source = cvp_window_source(job, planar, &w.staged);
-    const bool staged = source.base == w.staged.base,
-               sinks = problem->sinks && cvp_is_native(&job->dst);
+    const bool staged = source.base == w.staged.base, sinks = cvp_sinks_blocks(problem, &job->dst);
     const cvp_view *target = sinks ? &job->dst : &w.sums;
 
     const int64_t depth = problem->in_channels * cvp_tap_count(job->axis),
@@ -146,7 +148,9 @@ static void run(const cvp_job *job, void *scratch) {
                            .dst_block_stride = target->block_stride,
                            .spare_lanes = target->spare_lanes,
                            .sink = sinks ? cvp_job_sink(job) : (cvp_sink){.data = w.sums.base},
-                           .src_ahead = staged || planar ? 0 : 48 * source.stride[2],
+                           .src_ahead = staged || planar || source.image_stride < 256 << 10
+                                            ? 0
+                                            : 48 * source.stride[2],
                            .errands = errands.quota ? &errands : NULL};
     if (sinks) {
         multiply_stretches(job, &product, &stretch, &source, target);

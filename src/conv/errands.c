@@ -59,12 +59,10 @@ cvp_errands cvp_list_errands(const cvp_job *job, int kinds, int64_t steps, uintp
     uintptr_t *end = list;
     cvp_view src;
 
-    if (problem->batch * (problem->src.image_stride + problem->dst.image_stride) >
-        cached_elements) {
-        if (kinds & CVP_FETCH_SRC && next_source(job, &src))
-            end = list_view(src, job->images, end, list + CVP_MOST_ERRANDS);
-        if (kinds & CVP_FETCH_DST)
-            end = list_view(job->dst, job->images, end, list + CVP_MOST_ERRANDS);
-    }
+    if (kinds & CVP_FETCH_SRC && problem->batch * problem->src.image_stride > cached_elements &&
+        next_source(job, &src))
+        end = list_view(src, job->images, end, list + CVP_MOST_ERRANDS);
+    if (kinds & CVP_FETCH_DST && problem->batch * problem->dst.image_stride > cached_elements)
+        end = list_view(job->dst, job->images, end, list + CVP_MOST_ERRANDS);
     return (cvp_errands){list, end, end == list ? 0 : cvp_ceil_div(end - list, steps)};
 }

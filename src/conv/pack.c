@@ -21,8 +21,8 @@ static uint64_t hash(uint64_t state, const void *data, size_t bytes) {
 
 static uint64_t tag_of(const cvp_conv *conv) {
     const cvp_conv_desc *d = &conv->desc;
-    const int64_t facts[] = {PACKED_VERSION, d->isa,         d->type,        d->transposed,
-                             d->groups,      d->in_channels, d->out_channels};
+    const int64_t facts[] = {PACKED_VERSION,       d->isa,    d->type,        d->transposed,
+                             conv->joins_channels, d->groups, d->in_channels, d->out_channels};
     uint64_t tag = hash(UINT64_C(0xcbf29ce484222325), facts, sizeof facts);
     for (int a = 0; a < CVP_AXES; a++) {
         const cvp_axis *axis = &conv->shapes.axis[a];
@@ -48,6 +48,18 @@ cvp_status cvp_lay_out_packed(cvp_conv *conv, cvp_error *error) {
         return CVP_INVALID(error, "kernel and channels make more than 2^52 packed weights");
     packed->bytes = sizeof(cvp_packed_header) + CVP_CACHE_LINE + (size_t)floats * sizeof(float);
     return CVP_OK;
+}
+
+void cvp_copy_taps(const cvp_filter *filter, int64_t floats, float *to) {
+    const ptrdiff_t *stride = filter->tap_stride;
+    for (int64_t c = 0; c < filter->in_channels; c++)
+        for (int64_t d = 0; d < filter->taps[0]; d++)
+            for (int64_t h = 0; h < filter->taps[1]; h++)
+                for (int64_t w = 0; w < filter->taps[2]; w++, to += floats)
+                    memcpy(to,
+                           filter->data + c * filter->channel_stride + d * stride[0] +
+                               h * stride[1] + w * stride[2],
+                           (size_t)floats * sizeof *to);
 }
 
 /** The bits of element `i` without its sign; their order is that of the magnitudes. */
@@ -101,7 +113,7 @@ static cvp_status measure_weights(const cvp_conv *conv, const void *weights, flo
 
 /** One group's weights, with output channels as channels, inputs as height and taps as width. */
 static cvp_view group_weights(const cvp_conv *conv, const void *weights, int64_t group) {
-    const int64_t in = conv->problem.in_channels, out = conv->problem.out_channels;
+    const int64_t in = conv->desc.in_channels / conv->desc.groups, out = conv->problem.out_channels;
     const int64_t taps = cvp_tap_count(conv->shapes.axis);
     /* One channel axis counts through all groups, the other through one. */
     const bool transposed = conv->desc.transposed, oi = conv->desc.weight_order == CVP_WEIGHTS_OI;
@@ -120,12 +132,22 @@ static cvp_view group_weights(const cvp_conv *conv, const void *weights, int64_t
                       .block_stride = CVP_BLOCK * out_stride};
 }
 
-/** Fills `tile`, [input][tap][16], with its channels' worth of outputs from `first` on. */
+static void swap_height_and_width(cvp_view *view) {
+    const cvp_view old = *view;
+    for (int a = 1; a < CVP_AXES; a++) {
+        view->size[a] = old.size[CVP_AXES - a];
+        view->stride[a] = old.stride[CVP_AXES - a];
+    }
+}
+
+/** Fills `tile`, [input][tap][16] or if joined [tap][input][16], with outputs from `first` on. */
 static void gather_block(const cvp_conv *conv, const void *weights, int64_t first,
                          const cvp_view *tile) {
     const int64_t out = conv->problem.out_channels;
     for (int64_t lane = 0; lane < tile->channels;) {
         cvp_view from = group_weights(conv, weights, (first + lane) / out), to = *tile;
+        if (conv->joins_channels)
+            swap_height_and_width(&from);
         cvp_select_channels(&from, (first + lane) % out, tile->channels - lane);
         cvp_select_channels(&to, lane, from.channels);
         cvp_copy(conv->problem.kernels, &from, &to, NULL);
@@ -136,11 +158,13 @@ static void gather_block(const cvp_conv *conv, const void *weights, int64_t firs
 /** The taps of one phase in a gathered block, in the order of a forward convolution. */
 static cvp_filter phase_filter(const cvp_conv *conv, const cvp_view *tile,
                                const int64_t first_tap[CVP_AXES]) {
-    cvp_filter filter = {
-        .data = tile->base, .in_channels = tile->size[1], .channel_stride = tile->stride[1]};
+    cvp_filter filter = {.data = tile->base,
+                         .in_channels = conv->problem.in_channels,
+                         .channel_stride = tile->stride[1]};
     ptrdiff_t stride = CVP_BLOCK;
     for (int a = CVP_AXES - 1; a >= 0; a--) {
-        const cvp_axis *axis = &conv->shapes.axis[a];
+        const cvp_axis *axis =
+            conv->desc.transposed ? &conv->shapes.axis[a] : &conv->problem.axis[a];
         filter.taps[a] = axis->taps;
         filter.tap_stride[a] = stride;
         if (conv->desc.transposed) {
@@ -157,19 +181,22 @@ static cvp_filter phase_filter(const cvp_conv *conv, const cvp_view *tile,
 static void pack_set(const cvp_conv *conv, const void *weights, int64_t set, float *floats,
                      float *scratch) {
     const cvp_packed_layout *packed = &conv->packed;
-    const int64_t size[CVP_AXES] = {1, conv->problem.in_channels, cvp_tap_count(conv->shapes.axis)};
+    const int64_t in = conv->desc.in_channels / conv->desc.groups,
+                  taps = cvp_tap_count(conv->shapes.axis);
+    const int64_t size[CVP_AXES] = {1, conv->joins_channels ? taps : in,
+                                    conv->joins_channels ? in : taps};
     for (int64_t block = 0; block < cvp_blocks(packed->channels); block++) {
         const int64_t channel = block * CVP_BLOCK;
         const cvp_view tile =
             cvp_blocked_tile(scratch, cvp_min(CVP_BLOCK, packed->channels - channel), size);
         gather_block(conv, weights, set * packed->channels + channel, &tile);
-        int64_t taps[CVP_AXES];
-        for (taps[0] = 0; taps[0] < packed->tap_sets[0]; taps[0]++)
-            for (taps[1] = 0; taps[1] < packed->tap_sets[1]; taps[1]++)
-                for (taps[2] = 0; taps[2] < packed->tap_sets[2]; taps[2]++) {
-                    const cvp_filter filter = phase_filter(conv, &tile, taps);
+        int64_t first[CVP_AXES];
+        for (first[0] = 0; first[0] < packed->tap_sets[0]; first[0]++)
+            for (first[1] = 0; first[1] < packed->tap_sets[1]; first[1]++)
+                for (first[2] = 0; first[2] < packed->tap_sets[2]; first[2]++) {
+                    const cvp_filter filter = phase_filter(conv, &tile, first);
                     conv->algorithm->pack(&conv->problem, &conv->recipe, &filter, block,
-                                          floats + cvp_weights_offset(packed, set, taps),
+                                          floats + cvp_weights_offset(packed, set, first),
                                           scratch + tile.block_stride);
                 }
     }

@@ -11,8 +11,8 @@
 #include <string.h>
 #include <strings.h>
 
-static const cvp_algorithm *const algorithms[] = {&cvp_direct, &cvp_tapwise, &cvp_winograd,
-                                                  &cvp_depthwise, &cvp_planar};
+static const cvp_algorithm *const algorithms[] = {&cvp_direct,    &cvp_tapwise, &cvp_winograd,
+                                                  &cvp_depthwise, &cvp_planar,  &cvp_stencil};
 enum { ALGORITHM_COUNT = sizeof algorithms / sizeof *algorithms };
 
 const char *cvp_conv_algorithm_name(int index) {
@@ -41,6 +41,29 @@ static void subsample(cvp_axis *axis, cvp_view *src, int a) {
     *axis = (cvp_axis){cvp_length(inside), axis->out, 1, 1, 1, inside.begin, 0};
 }
 
+/** Whether a row of taps over a few channels is one run of memory, as in an RGB image. */
+static bool can_join_channels(const cvp_conv *conv) {
+    const cvp_problem *p = &conv->problem;
+    const cvp_axis *width = &p->axis[2];
+    return conv->desc.src.layout == CVP_CHANNELS_LAST &&
+           conv->shapes.src.view.stride[2] == p->in_channels && p->in_channels > 1 &&
+           p->in_channels <= 4 && p->out_channels > 4 && !conv->desc.transposed &&
+           width->taps > 1 && width->dilation == 1;
+}
+
+/** Makes that a single channel with a longer row, a longer filter and a longer stride. */
+static void join_channels(cvp_problem *p) {
+    const int64_t channels = p->in_channels;
+    cvp_axis *w = &p->axis[2];
+    *w = (cvp_axis){w->in * channels,  w->out, w->taps * channels, w->stride * channels, 1,
+                    w->pad * channels, 0};
+    p->in_channels = p->src.channels = 1;
+    p->src.size[2] = w->in;
+    p->src.stride[2] = 1;
+    p->src.lane_stride = p->src.image_stride;
+    p->src.block_stride = CVP_BLOCK * p->src.lane_stride;
+}
+
 static cvp_activation with_bounds(cvp_activation activation) {
     if (activation.kind != CVP_CLAMP) {
         activation.min = activation.kind == CVP_RELU ? 0 : -INFINITY;
@@ -60,13 +83,13 @@ static cvp_status pose_problem(cvp_conv *conv, const cvp_conv_desc *desc, cvp_er
                        .groups = desc->groups,
                        .in_channels = desc->in_channels / desc->groups,
                        .out_channels = desc->out_channels / desc->groups,
-                       .src = conv->shapes.src.view,
-                       .dst = conv->shapes.dst.view};
+                       .src = conv->shapes.src.view};
     CVP_TRY(cvp_select_kernels(desc->isa, &p->kernels, error));
     conv->desc.isa = p->kernels->isa;
-    p->sinks = cvp_is_native(&p->dst) && desc->activation.kind <= CVP_CLAMP;
+    p->plain = desc->activation.kind <= CVP_CLAMP;
 
-    fold_axes(conv->shapes.axis, &p->src, &p->dst);
+    fold_axes(conv->shapes.axis, &p->src, &conv->shapes.dst.view);
+    p->dst = conv->shapes.dst.view;
     for (int a = 0; a < CVP_AXES; a++) {
         const cvp_axis *axis = &conv->shapes.axis[a];
         p->axis[a] = *axis;
@@ -76,11 +99,15 @@ static cvp_status pose_problem(cvp_conv *conv, const cvp_conv_desc *desc, cvp_er
                                     taps,     1,
                                     dilation, (taps - 1) * dilation - axis->pad / axis->stride,
                                     0};
+            cvp_select(&p->dst, a, 0, p->axis[a].out, axis->stride);
             p->uneven[a] = cvp_phase_taps(axis, cvp_tap_sets(axis) - 1) < taps;
         } else if (axis->taps == 1 && axis->stride > 1) {
             subsample(&p->axis[a], &p->src, a);
         }
     }
+    conv->joins_channels = can_join_channels(conv);
+    if (conv->joins_channels)
+        join_channels(p);
     return CVP_OK;
 }
 
@@ -131,7 +158,7 @@ static cvp_status choose_algorithm(cvp_conv *conv, const cvp_algorithm *forced, 
 /** Schedules `draft`, and gives the caller a copy of it. */
 static cvp_status publish(cvp_conv *draft, cvp_conv **conv, cvp_error *error) {
     draft->grid = (cvp_grid){.cycles = draft->cycles_per_pixel * (double)draft->problem.batch *
-                                       (double)cvp_volume(draft->problem.dst.size)};
+                                       (double)cvp_volume(draft->shapes.dst.view.size)};
     draft->algorithm->schedule(&draft->problem, &draft->recipe, &draft->grid);
     cvp_conv *copy = malloc(sizeof *copy);
     if (!copy)

@@ -39,6 +39,8 @@ struct cvp_conv {
     cvp_conv_desc desc;
     cvp_conv_shapes shapes;
     cvp_problem problem;
+    /** Whether the problem has the source's channels as part of its width. */
+    bool joins_channels;
     const cvp_algorithm *algorithm;
     cvp_recipe recipe;
     double cycles_per_pixel;

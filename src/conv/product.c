@@ -15,12 +15,12 @@ void cvp_multiply(const cvp_kernels *kernels, const cvp_product *p) {
                    .dst_block_stride = p->dst_block_stride,
                    .src_ahead = p->src_ahead,
                    .errands = p->errands,
-                   .upcoming = p->weights};
+                   .weights = p->weights};
     for (int64_t channel = 0; channel < p->channels; channel += panel) {
         mac.lanes = (int)cvp_min(panel, p->channels - channel);
         const int64_t row_floats = cvp_blocks(mac.lanes) * CVP_BLOCK;
         mac.width = p->spare_lanes ? (int)row_floats : mac.lanes;
-        mac.sink = cvp_sink_at(&p->sink, channel, p->dst_block_stride);
+        mac.sink = cvp_sink_at(&p->sink, channel, channel / CVP_BLOCK * p->dst_block_stride);
 
         mac.runs = p->runs;
         for (int64_t left = p->depth; left > 0; mac.runs += mac.run_count) {
@@ -33,10 +33,10 @@ void cvp_multiply(const cvp_kernels *kernels, const cvp_product *p) {
                     terms += mac.runs[mac.run_count].length;
             }
             left -= terms;
-            mac.weights = mac.upcoming;
-            mac.upcoming += terms * row_floats;
+            mac.upcoming = mac.weights + terms * row_floats;
             mac.sink.clamps = p->sink.clamps && left == 0;
             kernels->mac(&mac);
+            mac.weights = mac.upcoming;
             mac.sink.addend = mac.sink.data;
             mac.sink.bias = NULL;
         }

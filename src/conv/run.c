@@ -66,7 +66,7 @@ static void run_task(const void *context, const cvp_range box[CVP_GRID_AXES], vo
                    .axis = {problem->axis[0], problem->axis[1], problem->axis[2]},
                    .images = cvp_length(box[CVP_GRID_IMAGE]),
                    .src = problem->src,
-                   .dst = problem->dst,
+                   .dst = conv->shapes.dst.view,
                    .first_channel = 0,
                    .weights =
                        call->packed + cvp_weights_offset(packed, set, (int64_t[CVP_AXES]){0}),

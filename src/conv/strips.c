@@ -3,7 +3,6 @@
 #include "conv/cost.h"
 
 #include <stdio.h>
-#include <string.h>
 
 static int64_t most_strips(const cvp_kernels *kernels, cvp_lattice lattice, int64_t outputs) {
     return cvp_min(lattice.outputs, outputs) *
@@ -69,18 +68,6 @@ double cvp_strip_cycles(const cvp_problem *problem, const cvp_axis *axis, double
     const double loading = (outputs * slides + strips * taps) * load, slide_overhead = 20;
     return cvp_fma_cycles(problem) *
            (cvp_overlapped(multiplying, loading) + strips * slides * slide_overhead);
-}
-
-void cvp_pack_taps(const cvp_filter *filter, int64_t floats, float *packed) {
-    const ptrdiff_t *stride = filter->tap_stride;
-    for (int64_t c = 0; c < filter->in_channels; c++)
-        for (int64_t d = 0; d < filter->taps[0]; d++)
-            for (int64_t h = 0; h < filter->taps[1]; h++)
-                for (int64_t w = 0; w < filter->taps[2]; w++, packed += floats)
-                    memcpy(packed,
-                           filter->data + c * filter->channel_stride + d * stride[0] +
-                               h * stride[1] + w * stride[2],
-                           (size_t)floats * sizeof *packed);
 }
 
 void cvp_describe_strips(const cvp_problem *problem, const cvp_recipe *recipe, char *text,

@@ -20,9 +20,6 @@ cvp_sliding cvp_list_strips(const cvp_kernels *kernels, const cvp_axis *axis, pt
 /** The cycles of one filter row over all of the axis, where loading an input takes `load`. */
 double cvp_strip_cycles(const cvp_problem *problem, const cvp_axis *axis, double load);
 
-/** Copies `floats` floats of each tap, in the order channel, depth, height, width. */
-void cvp_pack_taps(const cvp_filter *filter, int64_t floats, float *packed);
-
 /** The outputs in a strip. */
 void cvp_describe_strips(const cvp_problem *problem, const cvp_recipe *recipe, char *text,
                          size_t size);

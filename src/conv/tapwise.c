@@ -100,8 +100,7 @@ static void add_tap(const cvp_job *job, const workspace *w, const int64_t tap[CV
                    reached.begin * axis->stride + tap[a] * axis->dilation - axis->pad, count,
                    axis->stride);
         cvp_select(&sums, a, reached.begin, count, 1);
-        pointwise.axis[a] =
-            (cvp_axis){.in = count, .out = count, .taps = 1, .stride = 1, .dilation = 1};
+        pointwise.axis[a] = cvp_pointwise_axis(count);
         index = index * axis->taps + tap[a];
     }
     const cvp_box box = cvp_job_box(&pointwise);

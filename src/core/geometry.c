@@ -71,7 +71,7 @@ cvp_status cvp_resolve_window(const cvp_shape *shape, const cvp_window *window, 
     CVP_TRY(check_window(window, shape->rank, error));
     const int leading = CVP_AXES - shape->rank;
     for (int a = 0; a < leading; a++)
-        axes[a] = (cvp_axis){.in = 1, .out = 1, .taps = 1, .stride = 1, .dilation = 1};
+        axes[a] = cvp_pointwise_axis(1);
     for (int i = 0; i < shape->rank; i++) {
         cvp_axis *axis = &axes[leading + i];
         *axis = (cvp_axis){.in = shape->size[i],

@@ -14,6 +14,11 @@ typedef struct cvp_axis {
 /** How the output size follows from the window. */
 typedef enum cvp_sizing { CVP_FLOOR, CVP_CEIL, CVP_TRANSPOSED } cvp_sizing;
 
+/** Each of `size` outputs reads the input at its own position. */
+static inline cvp_axis cvp_pointwise_axis(int64_t size) {
+    return (cvp_axis){size, size, 1, 1, 1, 0, 0};
+}
+
 /** The inputs that `outputs` neighbouring windows span. */
 static inline int64_t cvp_span(const cvp_axis *axis, int64_t outputs) {
     return cvp_times(outputs - 1, axis->stride) + (axis->taps - 1) * axis->dilation + 1;

@@ -64,6 +64,26 @@ typedef struct cvp_line {
     const cvp_filter_row *rows, *rows_end;
 } cvp_line;
 
+/**
+ * The same tile with pixels in its lanes. For each line, channel c below `channels` (at most
+ * `mac_rows`) and x below `pixels`,
+ *   sum = the sum over k, in order, of src[line.src + terms[k] + x] * weights[k * mac_rows + c]
+ * goes to the sink at line.dst + c * dst_channel_stride + x. The source is read in whole blocks.
+ * The sink has a bias, with one value per channel. The lines' rows are not used.
+ */
+typedef struct cvp_plane_mac {
+    const float *src, *weights;
+    const ptrdiff_t *terms;
+    const cvp_line *lines, *lines_end;
+    int64_t term_count, pixels;
+    int channels;
+    ptrdiff_t dst_channel_stride;
+    cvp_sink sink;
+    /** A step is up to 16 terms of one tile. May be NULL. */
+    cvp_errands *errands;
+} cvp_plane_mac;
+typedef void cvp_plane_mac_kernel(const cvp_plane_mac *mac);
+
 /** Up to `strip_taps` taps that slide over one series of inputs. Bit j: input j is not padding. */
 typedef struct cvp_slide {
     ptrdiff_t src, weights;
@@ -85,7 +105,8 @@ typedef struct cvp_strip {
  *         src[line.src + slide.src + row.src + (o + t) * src_step] *
  *         weights[slide.weights + row.weights + t * weight_step]
  * goes to the sink at line.dst + strip.dst + o * dst_step. Only present inputs are read. A weight
- * is a block in `slide_blocks`, and one float for all lanes in `slide_scalars`.
+ * is a block in `slide_blocks`; in `slide_scalars` a weight, and the bias, is one float for all
+ * lanes.
  */
 typedef struct cvp_sliding {
     const float *src, *weights;

@@ -10,6 +10,7 @@
 /** Every slot, as X(contract, name). The contracts are in the headers above. */
 #define CVP_KERNEL_SLOTS(X)                                                                        \
     X(cvp_mac_kernel, mac)                                                                         \
+    X(cvp_plane_mac_kernel, mac_planes)                                                            \
     X(cvp_sliding_kernel, slide_blocks)                                                            \
     X(cvp_sliding_kernel, slide_scalars)                                                           \
     X(cvp_streaming_kernel, stream)                                                                \
