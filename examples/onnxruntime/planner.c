@@ -4,8 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { IDLE_PLANS = 16, CACHE_LINE = 64 };
+enum { IDLE_PLANS = 16, CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 
 /* Packed weights suit sizes up to this many times larger or smaller than their first. */
 static const double SIMILAR_SIZE = 4;
@@ -64,9 +65,18 @@ static bool reuse_packing(const planner *p, const cvp_conv_desc *desc, plan *mad
     return false;
 }
 
+/* A network streams its weights from memory on every run, which huge pages speed up. */
+static void *allocate(size_t bytes) {
+    size_t unit = bytes >= HUGE_PAGE ? HUGE_PAGE : CACHE_LINE;
+    size_t rounded = (bytes + unit - 1) / unit * unit;
+    void *memory = aligned_alloc(unit, rounded);
+    if (memory && unit == HUGE_PAGE)
+        (void)madvise(memory, bytes, MADV_HUGEPAGE);
+    return memory;
+}
+
 static cvp_status add_packing(planner *p, const cvp_conv_desc *desc, plan *made, cvp_error *error) {
-    size_t lines = (sizeof(packing) + cvp_conv_packed_bytes(made->conv)) / CACHE_LINE + 1;
-    packing *added = aligned_alloc(CACHE_LINE, lines * CACHE_LINE);
+    packing *added = allocate(sizeof(packing) + cvp_conv_packed_bytes(made->conv));
     if (!added)
         return out_of_memory(error);
     *added = (packing){.next = p->packings, .desc = *desc};
