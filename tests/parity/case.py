@@ -22,6 +22,8 @@ class Case:
     remark: str = ""
     slack: float = 0
     """How far `expected` itself may be off."""
+    peak: float = 1
+    """The largest sum, if an activation hides it."""
 
     def __str__(self) -> str:
         words = [
@@ -40,12 +42,12 @@ class Case:
         return self.function(*self.arguments, **self.keywords, run=extended)
 
 
-def difference(actual: Array, expected: Array, exact: bool, slack: float) -> str | None:
+def difference(actual: Array, expected: Array, case: Case) -> str | None:
     """Says how `actual` breaks the library's error bounds, if it does."""
     if actual.shape != expected.shape:
         return f"shape {actual.shape}, expected {expected.shape}"
     ours, theirs = actual.astype(np.float64), expected.astype(np.float64)
-    close = np.zeros(theirs.shape, bool) if exact else np.isfinite(theirs)
+    close = np.zeros(theirs.shape, bool) if case.exact else np.isfinite(theirs)
     if not np.array_equal(ours[~close], theirs[~close], equal_nan=True):
         return "a value that must be exact differs"
     if not close.any():
@@ -53,11 +55,11 @@ def difference(actual: Array, expected: Array, exact: bool, slack: float) -> str
 
     magnitude = np.abs(theirs[close])
     rounding = np.maximum(magnitude * 2.0**-11, 2.0**-25) if actual.dtype == np.float16 else 0
-    error = np.maximum(np.abs(ours[close] - theirs[close]) - rounding - slack, 0)
+    error = np.maximum(np.abs(ours[close] - theirs[close]) - rounding - case.slack, 0)
     # The terms of every sum are of order 1. Where a handful of outputs happen to cancel, the error
     # is measured against that.
     l2 = np.linalg.norm(error) / max(float(np.linalg.norm(magnitude)), 1)
-    largest = error.max() / max(magnitude.max(), 1)
+    largest = error.max() / max(magnitude.max(), case.peak)
     if l2 <= 5e-6 and largest <= 2e-5:
         return None
     return f"relative L2 error {l2:.1e}, largest error {largest:.1e}"

@@ -25,7 +25,7 @@ def failure(case: Case, runner: convpool.Runner) -> str | None:
         return None if declined and case.expected is None else str(error)
     if case.expected is None:
         return "computed what it should decline"
-    return difference(actual, case.expected, case.exact, case.slack)
+    return difference(actual, case.expected, case)
 
 
 def native_runner(isa: str, algorithms: Counter[str]) -> convpool.Runner:

@@ -54,9 +54,12 @@ def fused(draw: Draw, arguments: tuple[object, ...], keywords: dict[str, object]
         problem.desc.residual = residual is not None
         problem.residual = residual
 
-    expected = ACTIVATIONS[kind](y if residual is None else y + oracle.wide(residual)).numpy()
+    sums = y if residual is None else y + oracle.wide(residual)
+    expected, peak = ACTIVATIONS[kind](sums).numpy(), max(float(sums.nan_to_num().abs().max()), 1)
     remark = f"with activation {kind}" + ("" if residual is None else " and a residual")
-    return Case(convpool.onnx_op, arguments, keywords, expected, extend=extend, remark=remark)
+    return Case(
+        convpool.onnx_op, arguments, keywords, expected, extend=extend, remark=remark, peak=peak
+    )
 
 
 def conv(draw: Draw) -> Case:
