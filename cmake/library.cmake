@@ -41,7 +41,8 @@ file(GLOB kernel_sources CONFIGURE_DEPENDS arch/kernels/*.c)
 foreach(isa IN LISTS CONVPOOL_ISAS)
   convpool_objects(convpool_${isa} ${kernel_sources})
   target_include_directories(convpool_${isa} PRIVATE arch/${isa} arch)
-  target_compile_options(convpool_${isa} PRIVATE ${CONVPOOL_FLAGS_${isa}})
+  # Kernels say how to unroll: -O3 only makes them larger, and without -O they are of no use.
+  target_compile_options(convpool_${isa} PRIVATE -O2 ${CONVPOOL_FLAGS_${isa}})
 endforeach()
 target_include_directories(convpool_simde SYSTEM PRIVATE ${SIMDE_INCLUDE_DIR})
 

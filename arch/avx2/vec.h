@@ -63,10 +63,8 @@ CVP_INLINE vec vec_odds(vec a, vec b) { return in_order(_mm256_shuffle_ps(a, b, 
 CVP_INLINE vec vec_zip_low(vec a, vec b) { return _mm256_unpacklo_ps(in_order(a), in_order(b)); }
 CVP_INLINE vec vec_zip_high(vec a, vec b) { return _mm256_unpackhi_ps(in_order(a), in_order(b)); }
 
-CVP_INLINE vec vec_lookup(const float *p, vec_bits index) {
-    return _mm256_blendv_ps(_mm256_permutevar8x32_ps(vec_load(p), (__m256i)index),
-                            _mm256_permutevar8x32_ps(vec_load(p + 8), (__m256i)index),
-                            (vec)_mm256_slli_epi32((__m256i)index, 28));
+CVP_INLINE vec vec_permute(vec v, vec_bits index) {
+    return _mm256_permutevar8x32_ps(v, (__m256i)index);
 }
 
 /* Transposes 4 x 4 floats within each half of the registers, then the halves. */

@@ -61,8 +61,8 @@ CVP_INLINE vec in_turn(vec a, vec b, int first) {
 CVP_INLINE vec vec_zip_low(vec a, vec b) { return in_turn(a, b, 0); }
 CVP_INLINE vec vec_zip_high(vec a, vec b) { return in_turn(a, b, 8); }
 
-CVP_INLINE vec vec_lookup(const float *p, vec_bits index) {
-    return _mm512_permutexvar_ps((__m512i)index, vec_load(p));
+CVP_INLINE vec vec_permute(vec v, vec_bits index) {
+    return _mm512_permutexvar_ps((__m512i)index, v);
 }
 
 /* Transposes 4 x 4 floats within each quarter of the registers, then the quarters. */

@@ -43,3 +43,24 @@ void KERNEL(peak_floats)(float *peaks, const float *values, int64_t pixels) {
     if (n)
         raise_peaks(peaks + i, vec_abs(vec_load_n(values + i, n)), n);
 }
+
+void KERNEL(peak_bounds)(cvp_bounds *bounds, const float *peaks, int64_t count, int64_t rows,
+                         ptrdiff_t row_stride) {
+    vec least = vec_splat(bounds->least), most = vec_splat(bounds->most);
+    const int64_t whole = count / VEC_LANES * VEC_LANES;
+    const int rest = (int)(count - whole);
+    for (int64_t row = 0; row < rows; row++, peaks += row_stride) {
+        for (int64_t i = 0; i < whole; i += VEC_LANES) {
+            least = vec_min(least, vec_load(peaks + i));
+            most = vec_max_bits(most, vec_load(peaks + i));
+        }
+        const vec tail = vec_load_n(peaks + whole, rest);
+        least = vec_select(vec_lane_numbers() < rest, vec_min(least, tail), least);
+        most = vec_max_bits(most, tail);
+    }
+    for (int lanes = VEC_LANES; lanes > 1; lanes /= 2) {
+        least = vec_min(vec_evens(least, least), vec_odds(least, least));
+        most = vec_max_bits(vec_evens(most, most), vec_odds(most, most));
+    }
+    *bounds = (cvp_bounds){least[0], most[0]};
+}

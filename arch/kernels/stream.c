@@ -45,23 +45,20 @@ CVP_INLINE vec take_column(pass *p, ptrdiff_t at, bool present, int stride, bool
     return done;
 }
 
-CVP_INLINE void emit(const cvp_sink *sink, vec sum, ptrdiff_t at, bool adds, bool clamps) {
-    if (adds)
-        sum += vec_load(sink->addend + at);
-    if (clamps)
-        sum = vec_clamp(sum, vec_splat(sink->min), vec_splat(sink->max));
-    vec_store(sink->data + at, sum);
-}
-
+/** Adds `rows` filter rows to one register of the line's sink, from the lanes `twist` away. */
 CVP_INLINE void stream_rows(const cvp_streaming *s, const cvp_line *line, const cvp_filter_row *row,
-                            const cvp_sink sink, int lane, int stride, int rows) {
+                            const cvp_sink sink, int lane, int twist, bool twists, int stride,
+                            int rows) {
+    const int src_lane = lane ^ (twist & -VEC_LANES);
+    const vec_bits partners = vec_lane_numbers() ^ twist;
+    const float *weights = s->weights + twist * s->twist_stride + src_lane;
     pass p;
-    p.bias = p.next = p.after = load_bias(sink.bias, lane);
+    p.bias = p.next = p.after = load_bias(twists ? NULL : sink.bias, lane);
     EACH_ROW {
-        p.src[r] = s->src + (line->src + row[r].src + lane);
+        p.src[r] = s->src + (line->src + row[r].src + src_lane);
         CVP_UNROLL
         for (int t = 0; t < TAPS; t++)
-            p.w[r][t] = vec_load(s->weights + (row[r].weights + (ptrdiff_t)t * CVP_BLOCK + lane));
+            p.w[r][t] = vec_load(weights + row[r].weights + (ptrdiff_t)t * CVP_BLOCK);
     }
     const ptrdiff_t step = s->src_step, dst_step = s->dst_step;
     const uint64_t inputs = (uint64_t)s->inputs;
@@ -72,46 +69,65 @@ CVP_INLINE void stream_rows(const cvp_streaming *s, const cvp_line *line, const 
     for (int i = stride; i < TAPS; i++, at += step)
         take_column(&p, at, column++ < inputs, stride, false, rows);
 
-    const bool adds = sink.addend, clamps = sink.clamps;
     for (const ptrdiff_t end = to + s->outputs * dst_step; to != end; to += dst_step, at += step) {
         if (stride == 2) {
             take_column(&p, at, __builtin_expect(column++ < inputs, 1), stride, true, rows);
             at += step;
         }
-        emit(&sink,
-             take_column(&p, at, __builtin_expect(column++ < inputs, 1), stride, false, rows), to,
-             adds, clamps);
+        vec sum = take_column(&p, at, __builtin_expect(column++ < inputs, 1), stride, false, rows);
+        if (twists)
+            sum = vec_permute(sum, partners);
+        if (twists || sink.addend)
+            sum += vec_load(sink.addend + to);
+        if (sink.clamps)
+            sum = vec_clamp(sum, vec_splat(sink.min), vec_splat(sink.max));
+        vec_store(sink.data + to, sum);
     }
 }
 
-CVP_INLINE void stream(const cvp_streaming *s, int stride) {
-    for (const cvp_line *line = s->lines; line < s->lines_end; line++) {
-        cvp_sink sink = s->sink;
-        const cvp_filter_row *row = line->rows;
-        do {
-            const ptrdiff_t left = line->rows_end - row;
-            sink.clamps = s->sink.clamps && left <= MOST_ROWS;
+/** All of a line's filter rows, a few at a time; each pass adds to the last. */
+CVP_INLINE void stream_line(const cvp_streaming *s, const cvp_line *line, int twist, bool twists,
+                            bool last, int stride) {
+    cvp_sink sink = s->sink;
+    sink.addend = twists ? sink.data : sink.addend;
+    const cvp_filter_row *row = line->rows;
+    do {
+        const ptrdiff_t left = line->rows_end - row;
+        sink.clamps = s->sink.clamps && left <= MOST_ROWS && last;
 #pragma GCC unroll 1
-            for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES) {
-                if (left >= MOST_ROWS)
-                    stream_rows(s, line, row, sink, lane, stride, MOST_ROWS);
-                else if (left == 2)
-                    stream_rows(s, line, row, sink, lane, stride, 2);
-                else if (left == 1)
-                    stream_rows(s, line, row, sink, lane, stride, 1);
-                else
-                    stream_rows(s, line, row, sink, lane, stride, 0);
-            }
-            row += cvp_min(left, MOST_ROWS);
-            sink.addend = sink.data;
-            sink.bias = NULL;
-        } while (row < line->rows_end);
+        for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES) {
+            if (left >= MOST_ROWS)
+                stream_rows(s, line, row, sink, lane, twist, twists, stride, MOST_ROWS);
+            else if (left == 2)
+                stream_rows(s, line, row, sink, lane, twist, twists, stride, 2);
+            else if (left == 1)
+                stream_rows(s, line, row, sink, lane, twist, twists, stride, 1);
+            else
+                stream_rows(s, line, row, sink, lane, twist, twists, stride, 0);
+        }
+        row += cvp_min(left, MOST_ROWS);
+        sink.addend = sink.data;
+        sink.bias = NULL;
+    } while (row < line->rows_end);
+}
+
+CVP_INLINE void stream(const cvp_streaming *streaming, bool grouped, int stride) {
+    /* A copy, which no store can alias. */
+    const cvp_streaming s = *streaming;
+    for (const cvp_line *line = s.lines; line < s.lines_end; line++) {
+        stream_line(&s, line, 0, false, !grouped, stride);
+        for (int twist = 1; grouped && twist < s.group; twist++)
+            stream_line(&s, line, twist, true, twist == s.group - 1, stride);
     }
 }
 
 void KERNEL(stream)(const cvp_streaming *streaming) {
-    if (streaming->stride == 1)
-        stream(streaming, 1);
+    if (streaming->group == 1 && streaming->stride == 1)
+        stream(streaming, false, 1);
+    else if (streaming->group == 1)
+        stream(streaming, false, 2);
+    else if (streaming->stride == 1)
+        stream(streaming, true, 1);
     else
-        stream(streaming, 2);
+        stream(streaming, true, 2);
 }

@@ -12,7 +12,7 @@
  *   vec_evens(a, b), vec_odds(a, b)  every other lane of a, then of b
  *   vec_zip_low(a, b), vec_zip_high(a, b)   the reverse: lanes of a and b in turn
  *   vec_transpose(v)     of VEC_LANES registers
- *   vec_lookup(p, i)     p[i & 15] in each lane
+ *   vec_permute(v, i)    v[i % VEC_LANES] in each lane
  *
  * and its tile sizes, which src/kernels/ describes. It may also replace the defaults below.
  */
@@ -53,10 +53,24 @@ CVP_INLINE vec_bits vec_load_bits(const int32_t *p) {
     return bits;
 }
 
+CVP_INLINE vec_bits vec_lane_numbers(void) {
+    static const int32_t lane[CVP_BLOCK] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return vec_load_bits(lane);
+}
+
 /** `v` with all but its first `n` lanes set to 0. */
 CVP_INLINE vec vec_keep(vec v, int n) {
-    static const int32_t lane[CVP_BLOCK] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return n == VEC_LANES ? v : (vec)((vec_bits)v & (vec_load_bits(lane) < n));
+    return n == VEC_LANES ? v : (vec)((vec_bits)v & (vec_lane_numbers() < n));
+}
+
+/** p[index & 15] in each lane. */
+CVP_INLINE vec vec_lookup(const float *p, vec_bits index) {
+    vec found = vec_permute(vec_load(p), index);
+    CVP_UNROLL
+    for (int lane = VEC_LANES; lane < CVP_BLOCK; lane += VEC_LANES)
+        found = vec_select((index & (CVP_BLOCK - VEC_LANES)) == lane,
+                           vec_permute(vec_load(p + lane), index), found);
+    return found;
 }
 
 /** How many of `n` things fall to the register that starts at number `first`. */

@@ -43,9 +43,8 @@ CVP_INLINE vec_scalars vec_load_scalars(const float *p, int count) {
 }
 CVP_INLINE vec vec_scalar(vec_scalars scalars, int i) { return vdupq_n_f32(scalars[i]); }
 
-CVP_INLINE vec vec_lookup(const float *p, vec_bits index) {
-    const vec_bits bytes = (index & 15) * 0x04040404 + 0x03020100;
-    return (vec)vqtbl4q_u8(vld1q_u8_x4((const uint8_t *)p), (uint8x16_t)bytes);
+CVP_INLINE vec vec_permute(vec v, vec_bits index) {
+    return (vec)vqtbl1q_u8((uint8x16_t)v, (uint8x16_t)((index & 3) * 0x04040404 + 0x03020100));
 }
 
 CVP_INLINE void vec_transpose(vec v[VEC_LANES]) {

@@ -43,9 +43,9 @@ __attribute__((noinline, unused)) static void vec_store_half(uint16_t *p, vec v)
     simde_mm_storeu_si64(p, simde_mm_cvtps_ph(v, SIMDE_MM_FROUND_TO_NEAREST_INT));
 }
 
-CVP_INLINE vec vec_lookup(const float *p, vec_bits index) {
-    index &= 15;
-    return simde_mm_setr_ps(p[index[0]], p[index[1]], p[index[2]], p[index[3]]);
+CVP_INLINE vec vec_permute(vec v, vec_bits index) {
+    index &= 3;
+    return simde_mm_setr_ps(v[index[0]], v[index[1]], v[index[2]], v[index[3]]);
 }
 
 CVP_INLINE void vec_transpose(vec v[VEC_LANES]) { SIMDE_MM_TRANSPOSE4_PS(v[0], v[1], v[2], v[3]); }

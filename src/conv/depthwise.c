@@ -1,7 +1,8 @@
 /*
  * Depthwise and narrowly grouped convolution: 16 output channels slide along the width together,
- * each in its own lane. With more than one channel a group, the inputs are first spread so that
- * plane j holds, in every lane, input j of that lane's group. No lane sees another group's data.
+ * each in its own lane. Where a group has several channels, either the streaming tile moves sums
+ * between its lanes, or the inputs are first spread so that plane j holds, in every lane, input j
+ * of that lane's group. No lane sees another group's data.
  */
 #include "conv/box.h"
 #include "conv/cost.h"
@@ -14,12 +15,22 @@ typedef struct workspace {
     float *staged, *planes, *sums;
 } workspace;
 
-static bool spreads(const cvp_problem *problem) {
-    return problem->in_channels > 1 || problem->out_channels > 1;
-}
-
 static bool streams(const cvp_axis *width) {
     return width->taps == 3 && width->dilation == 1 && width->stride <= 2;
+}
+
+/** Whether groups are mixed by the streaming tile itself, which needs no spreading. */
+static bool twists(const cvp_problem *problem) {
+    return problem->in_channels == problem->out_channels && CVP_BLOCK % problem->in_channels == 0 &&
+           streams(&problem->axis[2]) && !problem->uneven[2];
+}
+
+static bool spreads(const cvp_problem *problem) {
+    return (problem->in_channels > 1 || problem->out_channels > 1) && !twists(problem);
+}
+
+static int64_t count_planes(const cvp_problem *problem) {
+    return spreads(problem) ? problem->in_channels : 1;
 }
 
 static workspace lay_out(cvp_arena *arena, const cvp_problem *problem,
@@ -32,8 +43,8 @@ static workspace lay_out(cvp_arena *arena, const cvp_problem *problem,
     workspace w;
     w.tables = cvp_take_strips(arena, problem->kernels, &axis[2], box->out[2]);
     w.lines = cvp_take(arena, lines, sizeof *w.lines);
-    w.rows =
-        cvp_take(arena, lines * problem->in_channels * axis[0].taps * axis[1].taps, sizeof *w.rows);
+    w.rows = cvp_take(arena, lines * count_planes(problem) * axis[0].taps * axis[1].taps,
+                      sizeof *w.rows);
     w.staged = cvp_take(arena, plane, sizeof(float));
     w.planes = cvp_take(arena, spreads(problem) ? plane * problem->in_channels : 0, sizeof(float));
     w.sums = cvp_take(arena, cvp_volume(box->out) * CVP_BLOCK, sizeof(float));
@@ -76,8 +87,10 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     const double pixels = cvp_output_pixels(problem), planes = (double)problem->in_channels;
     const double rows = planes * (double)(axis[0].out * axis[0].taps) * cvp_inside_share(&axis[0]) *
                         (double)(axis[1].out * axis[1].taps) * cvp_inside_share(&axis[1]);
-    double cycles =
-        rows * cvp_strip_cycles(problem, &axis[2], 1.5) + pixels * 2 * cvp_fma_cycles(problem);
+    const double per_row = streams(&axis[2])
+                               ? (3.4 * (double)axis[2].out + 10) * cvp_fma_cycles(problem)
+                               : cvp_strip_cycles(problem, &axis[2], 1.5);
+    double cycles = rows * per_row + pixels * 2 * cvp_fma_cycles(problem);
     const double inputs =
         pixels * (double)cvp_footprint(axis, box.out, size) / (double)cvp_volume(box.out);
     if (spreads(problem))
@@ -110,15 +123,21 @@ static int64_t packed_floats(const cvp_problem *problem, const cvp_recipe *recip
 
 static void pack(const cvp_problem *problem, const cvp_recipe *recipe, const cvp_filter *filter,
                  int64_t block, float *packed, float *scratch) {
-    (void)problem, (void)recipe, (void)scratch;
-    cvp_copy_taps(filter, CVP_BLOCK,
-                  packed + block * CVP_BLOCK * filter->in_channels * cvp_volume(filter->taps));
+    (void)recipe;
+    const int64_t group = filter->in_channels, floats = cvp_volume(filter->taps) * CVP_BLOCK;
+    packed += block * group * floats;
+    cvp_copy_taps(filter, CVP_BLOCK, twists(problem) ? scratch : packed);
+    if (twists(problem))
+        for (int64_t twist = 0; twist < group; twist++)
+            for (int64_t i = 0; i < floats; i++)
+                *packed++ = scratch[(i & (group - 1)) * floats + (i ^ twist)];
 }
 
 /** Lists each line with the filter rows inside the source; neighbours share a list if they can. */
 static const cvp_line *list_lines(const cvp_job *job, const workspace *w, const cvp_view *source,
                                   const cvp_view *target) {
     const cvp_axis *axis = job->axis;
+    const int64_t planes = count_planes(job->problem);
     cvp_line *line = w->lines;
     cvp_filter_row *rows = w->rows, *end = rows;
     for (int64_t d = 0; d < axis[0].out; d++) {
@@ -129,7 +148,7 @@ static const cvp_line *list_lines(const cvp_job *job, const workspace *w, const 
             if (heights.begin != listed.begin || heights.end != listed.end) {
                 listed = heights;
                 rows = end;
-                for (int64_t c = 0; c < job->problem->in_channels; c++)
+                for (int64_t c = 0; c < planes; c++)
                     for (int64_t kd = depths.begin; kd < depths.end; kd++)
                         for (int64_t kh = heights.begin; kh < heights.end; kh++)
                             *end++ =
@@ -192,10 +211,19 @@ static void run_blocks(const cvp_job *job, const workspace *w) {
     const cvp_line *lines_end = list_lines(job, w, source, target);
     const cvp_axis *width = &job->axis[2];
     const bool streaming = streams(width);
-    cvp_streaming stream = {
-        NULL,       NULL,       w->lines,           lines_end,         width->in,
-        width->out, width->pad, (int)width->stride, source->stride[2], target->stride[2],
-        {0}};
+    cvp_streaming stream = {NULL,
+                            NULL,
+                            w->lines,
+                            lines_end,
+                            width->in,
+                            width->out,
+                            width->pad,
+                            (int)width->stride,
+                            (int)(problem->in_channels / count_planes(problem)),
+                            source->stride[2],
+                            target->stride[2],
+                            cvp_tap_count(job->axis) * CVP_BLOCK,
+                            {0}};
     cvp_sliding sliding = {0};
     if (!streaming)
         sliding = cvp_list_strips(problem->kernels, width, source->stride[2], CVP_BLOCK,

@@ -38,9 +38,9 @@ static workspace lay_out(cvp_arena *arena, const cvp_problem *problem,
 
 static cvp_box choose_box(const cvp_problem *problem, int64_t unit[CVP_AXES]) {
     unit[0] = cvp_min(problem->axis[0].taps, 2);
-    unit[1] = cvp_min(problem->axis[1].taps, 8);
+    unit[1] = cvp_min(4 * problem->axis[1].taps - 3, 12);
     unit[2] = 4 * (int64_t)CVP_BLOCK;
-    const int64_t cached_floats = 64 << 10, pixels = 2048;
+    const int64_t cached_floats = (problem->axis[1].taps > 1 ? 128 : 64) << 10, pixels = 2048;
     cvp_box box = cvp_fit_box(problem, unit, pixels, cached_floats / problem->in_channels);
     box.images = 1;
     return box;

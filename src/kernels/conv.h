@@ -124,6 +124,10 @@ typedef void cvp_sliding_kernel(const cvp_sliding *sliding);
  * its branches: the weights of three filter rows stay in registers while a whole line streams by.
  * Tap t of output o reads input o * stride + t - pad, if that is in [0, inputs), with the block of
  * weights at row.weights + 16 t. The sink's data is read as well as written.
+ *
+ * With `group` above 1, each lane also gets the sum of each other lane in its aligned group of that
+ * many: for j below `group`, lane l ^ j adds what lane l makes of the weights j * twist_stride
+ * further on.
  */
 typedef struct cvp_streaming {
     const float *src, *weights;
@@ -131,7 +135,9 @@ typedef struct cvp_streaming {
     int64_t inputs, outputs, pad;
     /** 1 or 2. */
     int stride;
-    ptrdiff_t src_step, dst_step;
+    /** A power of two, at most 16. */
+    int group;
+    ptrdiff_t src_step, dst_step, twist_stride;
     cvp_sink sink;
 } cvp_streaming;
 typedef void cvp_streaming_kernel(const cvp_streaming *streaming);

@@ -17,6 +17,7 @@
     X(cvp_spread_kernel, spread)                                                                   \
     X(cvp_transform_kernel, transform_inputs)                                                      \
     X(cvp_transform_kernel, transform_outputs)                                                     \
+    X(cvp_bounds_kernel, peak_bounds)                                                              \
     X(cvp_peak_kernel, peak_floats)                                                                \
     X(cvp_peak_kernel, peak_blocks)                                                                \
     X(cvp_pool_kernel, pool_lanes)                                                                 \

@@ -96,4 +96,14 @@ typedef void cvp_transform_kernel(const cvp_transform *transform);
  */
 typedef void cvp_peak_kernel(float *peaks, const float *values, int64_t pixels);
 
+/** The least and the greatest of some peaks. */
+typedef struct cvp_bounds {
+    float least, most;
+} cvp_bounds;
+
+/** Widens `bounds` to hold `rows` rows of `count` peaks. A NaN makes `most` NaN, and `least`
+ * anything. */
+typedef void cvp_bounds_kernel(cvp_bounds *bounds, const float *peaks, int64_t count, int64_t rows,
+                               ptrdiff_t row_stride);
+
 #endif

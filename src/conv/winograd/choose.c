@@ -171,7 +171,8 @@ static bool fits(const cvp_problem *problem, const cvp_recipe *recipe) {
     const cvp_nest nest = cvp_make_nest(problem->axis, recipe);
     cvp_box least = {.images = 1};
     nest_units(&nest, least.out);
-    return cvp_can_stage(problem, least.out, cvp_staged_channels(problem, recipe->planar)) &&
+    /* The first test keeps the second from overflowing. */
+    return cvp_can_stage(problem, least.out, cvp_blocks(problem->in_channels)) &&
            cvp_winograd_scratch_bytes(problem, recipe, &nest, &least) <= MOST_SCRATCH_BYTES;
 }
 

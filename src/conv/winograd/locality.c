@@ -53,25 +53,19 @@ static void widen_peaks(const cvp_guard *guard) {
 }
 
 bool cvp_needs_repair(const cvp_guard *guard) {
+    cvp_bounds_kernel *widen_bounds = guard->job->problem->kernels->peak_bounds;
+    cvp_bounds inputs = {FLT_MAX, 0}, windows = inputs;
+    widen_bounds(&inputs, guard->peaks, cvp_volume(guard->chunk->in), 1, 0);
     widen_peaks(guard);
     ptrdiff_t stride[CVP_AXES];
     window_strides(guard, stride);
     const cvp_axis *axis = guard->job->axis;
-    const int64_t *out = guard->chunk->out;
-    int32_t highest = 0, lowest = INT32_MAX;
-    for (int64_t d = 0; d < out[0]; d++)
-        for (int64_t h = 0; h < out[1]; h++) {
-            const float *row = guard->peaks + d * stride[0] + h * stride[1];
-            /* Outputs past the box's edge are not stored, but their inputs are in the tiles. */
-            const int64_t stored = d < axis[0].out && h < axis[1].out ? axis[2].out : 0;
-            for (int64_t w = 0; w < out[2]; w++)
-                highest =
-                    bits_of(row[w * stride[2]]) > highest ? bits_of(row[w * stride[2]]) : highest;
-            for (int64_t w = 0; w < stored; w++)
-                lowest =
-                    bits_of(row[w * stride[2]]) < lowest ? bits_of(row[w * stride[2]]) : lowest;
-        }
-    return !is_safe(guard, highest, lowest);
+    /* With a stride, this includes windows between the real ones, which only errs on the safe side.
+     */
+    for (int64_t d = 0; d < axis[0].out; d++)
+        widen_bounds(&windows, guard->peaks + d * stride[0], (axis[2].out - 1) * stride[2] + 1,
+                     axis[1].out, stride[1]);
+    return !is_safe(guard, bits_of(inputs.most), bits_of(windows.least));
 }
 
 /** A tile's outputs: `count` on each axis, `step` apart from `first` on. */
