@@ -2,7 +2,7 @@
 
 #include <benchmark/benchmark.h>
 
-#include <chrono>
+#include <ctime>
 #include <string>
 
 struct bench_state {
@@ -20,11 +20,11 @@ void bench_add(cvp_isa isa, const char *group, const char *name, bench_body *bod
 
 double bench_time(bench_state *state, void (*run)(void *context), void *context) {
     run(context);
-    const auto start = std::chrono::steady_clock::now();
+    const std::clock_t start = std::clock();
     for (auto _ : state->inner)
         run(context);
-    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    return elapsed.count() / static_cast<double>(state->inner.iterations());
+    const double seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+    return seconds / static_cast<double>(state->inner.iterations());
 }
 
 void bench_report(bench_state *state, const char *name, double value) {

@@ -17,7 +17,7 @@ typedef void bench_body(bench_state *state, cvp_isa isa, const void *argument);
 void bench_add(cvp_isa isa, const char *group, const char *name, bench_body *body,
                const void *argument);
 
-/** Calls `run` as often as the harness wants, and returns the mean seconds of a call. */
+/** Calls `run` as often as the harness wants, and returns the mean CPU seconds of a call. */
 double bench_time(bench_state *state, void (*run)(void *context), void *context);
 
 void bench_report(bench_state *state, const char *name, double value);

@@ -14,6 +14,10 @@ typedef struct call {
     const cvp_kernels *kernels;
     float *src, *weights, *dst;
     cvp_mac mac;
+    cvp_plane_mac plane_mac;
+    cvp_streaming streaming;
+    cvp_pool_job pool;
+    cvp_pool_line pool_line;
     cvp_sliding sliding;
     cvp_sliding_kernel *slide;
     cvp_transform transform;
@@ -69,6 +73,66 @@ static void time_mac(bench_state *state, cvp_isa isa, const void *argument) {
     call_free(&c);
 }
 
+static void run_plane_mac(void *context) {
+    const call *c = context;
+    c->kernels->mac_planes(&c->plane_mac);
+}
+
+/* One line under a 3x3 filter on three channels, as in a first layer. */
+static void time_plane_mac(bench_state *state, cvp_isa isa, const void *argument) {
+    enum { TERMS = 27, PIXELS = 256, ROW = PIXELS + CVP_BLOCK };
+    (void)argument;
+    call c = call_new(isa);
+    ptrdiff_t terms[TERMS];
+    for (ptrdiff_t term = 0; term < TERMS; term++)
+        terms[term] = term / 3 * ROW + term % 3;
+    const cvp_line line = {0};
+    c.plane_mac = (cvp_plane_mac){.src = c.src,
+                                  .weights = c.weights,
+                                  .terms = terms,
+                                  .lines = &line,
+                                  .lines_end = &line + 1,
+                                  .term_count = TERMS,
+                                  .pixels = PIXELS,
+                                  .channels = c.kernels->mac_rows,
+                                  .dst_channel_stride = ROW,
+                                  .sink = {.data = c.dst, .bias = c.weights}};
+    report_flops(state, isa, 2.0 * TERMS * PIXELS * c.plane_mac.channels,
+                 bench_time(state, run_plane_mac, &c));
+    call_free(&c);
+}
+
+static void run_stream(void *context) {
+    const call *c = context;
+    c->kernels->stream(&c->streaming);
+}
+
+/* One line under a 3x3 depthwise filter. */
+static void time_stream(bench_state *state, cvp_isa isa, const void *argument) {
+    enum { TAPS = 3, PIXELS = 112 };
+    (void)argument;
+    call c = call_new(isa);
+    cvp_filter_row rows[TAPS];
+    for (ptrdiff_t row = 0; row < TAPS; row++)
+        rows[row] =
+            (cvp_filter_row){.src = row * PIXELS * CVP_BLOCK, .weights = row * TAPS * CVP_BLOCK};
+    const cvp_line line = {.rows = rows, .rows_end = rows + TAPS};
+    c.streaming = (cvp_streaming){.src = c.src,
+                                  .weights = c.weights,
+                                  .lines = &line,
+                                  .lines_end = &line + 1,
+                                  .inputs = PIXELS,
+                                  .outputs = PIXELS,
+                                  .pad = 1,
+                                  .stride = 1,
+                                  .src_step = CVP_BLOCK,
+                                  .dst_step = CVP_BLOCK,
+                                  .sink = {.data = c.dst, .bias = c.weights}};
+    report_flops(state, isa, 2.0 * TAPS * TAPS * PIXELS * CVP_BLOCK,
+                 bench_time(state, run_stream, &c));
+    call_free(&c);
+}
+
 static void run_slide(void *context) {
     const call *c = context;
     c->slide(&c->sliding);
@@ -109,7 +173,7 @@ static void time_slide(bench_state *state, cvp_isa isa, const void *argument) {
                               .src_step = CVP_BLOCK,
                               .weight_step = weight_step,
                               .dst_step = CVP_BLOCK,
-                              .sink = {.data = c.dst}};
+                              .sink = {.data = c.dst, .bias = c.weights}};
     report_flops(state, isa, 2.0 * LINES * strip.outputs * CVP_BLOCK * s->taps * taps,
                  bench_time(state, run_slide, &c));
     call_free(&c);
@@ -192,11 +256,58 @@ static void time_transfer(bench_state *state, cvp_isa isa, const void *argument)
     call_free(&c);
 }
 
+static void run_pool_lanes(void *context) {
+    const call *c = context;
+    c->kernels->pool_lanes(&c->pool);
+}
+
+static void run_pool_scan(void *context) {
+    const call *c = context;
+    c->kernels->pool_scan(&c->pool, &c->pool_line);
+}
+
+typedef struct pool_case {
+    const char *name;
+    void (*run)(void *context);
+    cvp_pool_kind kind;
+    int64_t taps, stride;
+} pool_case;
+
+/* Windows along one line of blocks. */
+static void time_pool(bench_state *state, cvp_isa isa, const void *argument) {
+    enum { OUTPUTS = 128 };
+    const pool_case *p = argument;
+    call c = call_new(isa);
+    c.pool = (cvp_pool_job){.src = c.src,
+                            .dst = c.dst,
+                            .src_end = c.src + FLOATS,
+                            .kind = p->kind,
+                            .taps = {1, 1, p->taps},
+                            .tap_step = {0, 0, CVP_BLOCK},
+                            .lanes = CVP_BLOCK};
+    for (int i = 0; i < CVP_POOL_LOOPS; i++)
+        c.pool.loop[i].count = 1;
+    if (p->run == run_pool_lanes)
+        c.pool.loop[CVP_POOL_LOOPS - 1] = (cvp_pool_loop){
+            .count = OUTPUTS, .src_step = p->stride * CVP_BLOCK, .dst_step = CVP_BLOCK};
+    c.pool_line = (cvp_pool_line){.inputs = (OUTPUTS - 1) * p->stride + p->taps,
+                                  .outputs = OUTPUTS,
+                                  .stride = p->stride,
+                                  .taps = p->taps,
+                                  .src_step = CVP_BLOCK,
+                                  .dst_step = CVP_BLOCK};
+    report_traffic(state, isa, c.src, (size_t)c.pool_line.inputs * sizeof(float[CVP_BLOCK]), c.dst,
+                   sizeof(float[OUTPUTS][CVP_BLOCK]), bench_time(state, p->run, &c));
+    call_free(&c);
+}
+
 void add_microkernels(cvp_isa isa) {
     static const int SHORT_SUM = 32;
     static const int LONG_SUM = 144;
     bench_add(isa, "kernel", "mac_32_terms", time_mac, &SHORT_SUM);
     bench_add(isa, "kernel", "mac_144_terms", time_mac, &LONG_SUM);
+    bench_add(isa, "kernel", "mac_planes_27_terms", time_plane_mac, NULL);
+    bench_add(isa, "kernel", "stream_3x3", time_stream, NULL);
 
     static const sliding_case SLIDES[] = {{"slide_blocks_3x3", 3, false},
                                           {"slide_blocks_7x7", 7, false},
@@ -222,4 +333,12 @@ void add_microkernels(cvp_isa isa) {
         {"store_gelu", run_store, CVP_BLOCKED, CVP_F32, CVP_GELU}};
     for (size_t i = 0; i < COUNT(TRANSFERS); i++)
         bench_add(isa, "kernel", TRANSFERS[i].name, time_transfer, &TRANSFERS[i]);
+
+    static const pool_case POOLS[] = {
+        {"pool_lanes_sum_2_stride2", run_pool_lanes, CVP_POOL_AVERAGE, 2, 2},
+        {"pool_lanes_max_3_stride2", run_pool_lanes, CVP_POOL_MAX, 3, 2},
+        {"pool_scan_sum_31", run_pool_scan, CVP_POOL_AVERAGE, 31, 1},
+        {"pool_scan_max_31", run_pool_scan, CVP_POOL_MAX, 31, 1}};
+    for (size_t i = 0; i < COUNT(POOLS); i++)
+        bench_add(isa, "kernel", POOLS[i].name, time_pool, &POOLS[i]);
 }
