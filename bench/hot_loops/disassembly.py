@@ -37,9 +37,13 @@ class Function:
                 edges[address] += unreached
         return edges
 
-    def innermost_loops(self) -> list[list[str]]:
-        """Each from its head on, in address order."""
-        loops = natural_loops(self.successors())
+    def innermost_loops(self, holding: re.Pattern[str]) -> list[list[str]]:
+        """Among those with such an instruction. Each from its head on, in address order."""
+        loops = {
+            head: body
+            for head, body in natural_loops(self.successors()).items()
+            if any(holding.match(self.instructions[address]) for address in body)
+        }
         return [
             [self.instructions[a] for a in sorted(body, key=lambda a: (a < head, a))]
             for head, body in loops.items()

@@ -33,7 +33,7 @@ class Loop:
 def multiply_loops(function: Function) -> list[Loop]:
     framed = any(map(SETS_FRAME_POINTER.match, function.instructions.values()))
     stack = re.compile(r"\(%rsp|\[sp" + r"|\(%rbp|\[x29" * framed)
-    loops = [
+    return [
         Loop(
             function.name,
             body,
@@ -41,9 +41,8 @@ def multiply_loops(function: Function) -> list[Loop]:
             spills=sum(bool(stack.search(text) and VECTOR_REGISTER.search(text)) for text in body),
             calls=sum(bool(CALL.match(text)) for text in body),
         )
-        for body in function.innermost_loops()
+        for body in function.innermost_loops(holding=MULTIPLY)
     ]
-    return [loop for loop in loops if loop.multiplies]
 
 
 def modelled_use(loop: Loop, core: str) -> float:
@@ -61,15 +60,15 @@ def modelled_use(loop: Loop, core: str) -> float:
 
 
 def check(isa: str, path: Path, verbose: bool) -> bool:
-    """Prints the file's faulty loops, and those that do most of the work."""
+    """Prints the file's faulty loops, and its main one."""
     loops = [loop for function in functions(path) for loop in multiply_loops(function)]
     faulty = [loop for loop in loops if loop.spills or loop.calls]
     print(f"{isa} {path.name}: {len(loops)} loops, {len(faulty)} with spills or calls")
-    # A multiply-accumulate tile runs at full height; a sliding one has a loop for each tap count.
-    largest = max((loop.multiplies for loop in loops), default=0)
+    # Of the loops with the most multiplies, the shortest is the one for the interior.
+    main = max(loops, key=lambda loop: (loop.multiplies, -len(loop.body)), default=None)
     for loop in sorted(loops, key=lambda loop: (loop.function, loop.multiplies)):
-        main = loop.multiplies == largest or ("slide" in loop.function and isa == "neon")
-        if not (verbose or main or loop in faulty):
+        notable = loop is main or loop in faulty
+        if not (verbose or notable):
             continue
         cores = MODELLED_CORES if isa == "neon" else {}
         print(
@@ -77,7 +76,7 @@ def check(isa: str, path: Path, verbose: bool) -> bool:
             f"instructions, {loop.spills} spills, {loop.calls} calls"
             + "".join(f"; {core} {modelled_use(loop, core):.0%}" for core in cores)
         )
-        if verbose and (main or loop in faulty):
+        if verbose and notable:
             print("".join(f"      {text}\n" for text in loop.body), end="")
     return bool(loops) and not faulty
 
