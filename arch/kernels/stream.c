@@ -87,13 +87,13 @@ CVP_INLINE void stream_rows(const cvp_streaming *s, const cvp_line *line, const 
 
 /** All of a line's filter rows, a few at a time; each pass adds to the last. */
 CVP_INLINE void stream_line(const cvp_streaming *s, const cvp_line *line, int twist, bool twists,
-                            bool last, int stride) {
+                            int stride) {
     cvp_sink sink = s->sink;
     sink.addend = twists ? sink.data : sink.addend;
     const cvp_filter_row *row = line->rows;
     do {
         const ptrdiff_t left = line->rows_end - row;
-        sink.clamps = s->sink.clamps && left <= MOST_ROWS && last;
+        sink.clamps = s->sink.clamps && left <= MOST_ROWS && twist == s->group - 1;
 #pragma GCC unroll 1
         for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES) {
             if (left >= MOST_ROWS)
@@ -111,23 +111,17 @@ CVP_INLINE void stream_line(const cvp_streaming *s, const cvp_line *line, int tw
     } while (row < line->rows_end);
 }
 
-CVP_INLINE void stream(const cvp_streaming *streaming, bool grouped, int stride) {
-    /* A copy, which no store can alias. */
-    const cvp_streaming s = *streaming;
-    for (const cvp_line *line = s.lines; line < s.lines_end; line++) {
-        stream_line(&s, line, 0, false, !grouped, stride);
-        for (int twist = 1; grouped && twist < s.group; twist++)
-            stream_line(&s, line, twist, true, twist == s.group - 1, stride);
+CVP_INLINE void stream(const cvp_streaming *s, int stride) {
+    for (const cvp_line *line = s->lines; line < s->lines_end; line++) {
+        stream_line(s, line, 0, false, stride);
+        for (int twist = 1; twist < s->group; twist++)
+            stream_line(s, line, twist, true, stride);
     }
 }
 
 void KERNEL(stream)(const cvp_streaming *streaming) {
-    if (streaming->group == 1 && streaming->stride == 1)
-        stream(streaming, false, 1);
-    else if (streaming->group == 1)
-        stream(streaming, false, 2);
-    else if (streaming->stride == 1)
-        stream(streaming, true, 1);
+    if (streaming->stride == 1)
+        stream(streaming, 1);
     else
-        stream(streaming, true, 2);
+        stream(streaming, 2);
 }

@@ -8,6 +8,7 @@ const cvp_kernels KERNEL(kernels) = {.isa = VEC_ISA,
                                      .lanes = VEC_LANES,
                                      .mac_blocks = MAC_BLOCKS,
                                      .mac_rows = MAC_ROWS(MAC_BLOCKS),
+                                     .mac_narrow_rows = MAC_ROWS(1),
                                      .strip_outputs = STRIP_OUTPUTS,
                                      .strip_taps = STRIP_TAPS,
                                      CVP_KERNEL_SLOTS(CVP_SLOT)};

@@ -31,6 +31,8 @@ typedef struct cvp_problem {
 typedef struct cvp_recipe {
     /** Whether the source is staged as planes of one channel rather than as blocks. */
     int planar;
+    /** The output channels in a panel of weights. */
+    int panel;
     /** Winograd: F(outputs, taps) on each axis; an axis with 1 output is direct. */
     int outputs[CVP_AXES], taps[CVP_AXES];
     /** Winograd: the terms after which sums restart, to meet the error bound. */

@@ -26,7 +26,7 @@ static inline double cvp_transfer_cycles(const cvp_problem *problem, const cvp_v
 
 /** Streaming `bytes` of weights once: from L2, from L3, or more and more from memory. */
 static inline double cvp_stream_cycles(double bytes) {
-    const double l2_bytes = 5e5, l3_bytes = 16e6;
+    const double l2_bytes = 5e5, l3_bytes = 14e6;
     if (bytes < l2_bytes)
         return bytes / 48;
     return bytes / 22 + (bytes > l3_bytes ? (bytes - l3_bytes) / 14 : 0);

@@ -15,8 +15,9 @@ typedef struct workspace {
     uintptr_t *errand_list;
 } workspace;
 
-static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, bool planar,
+static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, const cvp_recipe *recipe,
                          const cvp_axis axis[CVP_AXES], const cvp_box *box) {
+    const bool planar = recipe->planar;
     workspace w;
     w.src_rows = cvp_take(arena, cvp_box_pixels(box), sizeof *w.src_rows);
     w.dst_rows = cvp_take(arena, cvp_box_pixels(box), sizeof *w.dst_rows);
@@ -25,7 +26,7 @@ static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, bool plan
     cvp_footprint(axis, box->out, size);
     w.staged = cvp_source_tile(NULL, problem->in_channels, size, planar);
     w.staged.base = cvp_take(arena, box->images * w.staged.image_stride, sizeof(float));
-    w.sums = cvp_source_tile(NULL, cvp_panel_channels(problem->kernels), box->out, false);
+    w.sums = cvp_source_tile(NULL, recipe->panel, box->out, false);
     w.sums.base = cvp_take(arena, box->images * w.sums.image_stride, sizeof(float));
     w.errand_list = cvp_take_errands(arena);
     return w;
@@ -49,6 +50,7 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     int64_t unit[CVP_AXES], size[CVP_AXES];
     const cvp_box box = choose_box(problem, recipe->planar, unit);
     const double rows = (double)cvp_box_pixels(&box);
+    recipe->panel = cvp_choose_panel(problem->kernels, rows);
     const double depth = (double)(problem->in_channels * cvp_tap_count(problem->axis));
     double cycles = CVP_JOB_CYCLES + cvp_product_cycles(problem, rows, depth, depth);
     if (!cvp_is_native(&problem->src) || problem->axis[2].pad > 0)
@@ -64,11 +66,10 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
 static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid) {
     int64_t unit[CVP_AXES];
     cvp_box box = choose_box(problem, recipe->planar, unit);
-    box = cvp_cut_grid(problem, false, box, unit, problem->out_channels,
-                       cvp_panel_channels(problem->kernels), grid);
+    box = cvp_cut_grid(problem, false, box, unit, problem->out_channels, recipe->panel, grid);
     grid->channels_first = (double)problem->out_channels > cvp_output_pixels(problem);
     cvp_arena arena = {0};
-    lay_out(&arena, problem, recipe->planar, problem->axis, &box);
+    lay_out(&arena, problem, recipe, problem->axis, &box);
     grid->scratch_bytes = (size_t)arena.used;
 }
 
@@ -80,7 +81,7 @@ static int64_t packed_floats(const cvp_problem *problem, const cvp_recipe *recip
 static void pack(const cvp_problem *problem, const cvp_recipe *recipe, const cvp_filter *filter,
                  int64_t block, float *packed, float *scratch) {
     (void)scratch;
-    cvp_pack_terms(problem, recipe->planar, filter, block, 0,
+    cvp_pack_terms(problem, recipe, filter, block, 0,
                    filter->in_channels * cvp_volume(filter->taps), packed);
 }
 
@@ -110,7 +111,7 @@ static void multiply_stretches(const cvp_job *job, const cvp_product *whole, con
                     part.sink.data = whole->sink.data + to;
                     part.sink.addend = whole->sink.addend ? whole->sink.addend + to : NULL;
                     part.rows = whole->rows - cvp_max(w + stretch->out[2] - axis[2].out, 0);
-                    cvp_multiply(job->problem->kernels, &part);
+                    cvp_multiply(job, &part);
                 }
 }
 
@@ -118,7 +119,7 @@ static void run(const cvp_job *job, void *scratch) {
     const cvp_problem *problem = job->problem;
     const bool planar = job->recipe->planar;
     const cvp_box box = cvp_job_box(job);
-    const workspace w = lay_out(&(cvp_arena){scratch, 0}, problem, planar, job->axis, &box);
+    const workspace w = lay_out(&(cvp_arena){scratch, 0}, problem, job->recipe, job->axis, &box);
     const cvp_view source = cvp_window_source(job, planar, &w.staged);
     const bool staged = source.base == w.staged.base, sinks = cvp_sinks_blocks(problem, &job->dst);
     const cvp_view *target = sinks ? &job->dst : &w.sums;
@@ -131,8 +132,7 @@ static void run(const cvp_job *job, void *scratch) {
     cvp_list_rows(&source, &stretch, strides, w.src_rows);
     cvp_list_rows(target, &stretch, NULL, w.dst_rows);
     const int64_t run_count = cvp_list_runs(&source, planar, job->axis, w.runs);
-    const int64_t steps =
-        cvp_product_steps(problem->kernels, cvp_box_pixels(&box), channels, run_count);
+    const int64_t steps = cvp_product_steps(job, cvp_box_pixels(&box), run_count);
     cvp_errands errands = cvp_list_errands(
         job, (staged ? CVP_FETCH_SRC : 0) | (sinks ? 0 : CVP_FETCH_DST), steps, w.errand_list);
     cvp_product product = {.src = cvp_floats(&source),

@@ -5,8 +5,16 @@
 #include <stdio.h>
 #include <string.h>
 
-void cvp_multiply(const cvp_kernels *kernels, const cvp_product *p) {
-    const int64_t panel = cvp_panel_channels(kernels);
+int cvp_choose_panel(const cvp_kernels *kernels, double rows) {
+    /* With so few rows, what counts is that few tiles pass over the weights, and slowly. */
+    const int tall = kernels->mac_narrow_rows;
+    if (rows > 2 * tall || ceil(rows / tall) == ceil(rows / kernels->mac_rows))
+        return kernels->mac_blocks * CVP_BLOCK;
+    return (rows <= tall ? kernels->mac_blocks - 1 : kernels->mac_blocks / 2) * CVP_BLOCK;
+}
+
+void cvp_multiply(const cvp_job *job, const cvp_product *p) {
+    const int64_t panel = job->recipe->panel;
     const cvp_run *runs_end = p->runs + p->run_count;
     cvp_mac mac = {.src = p->src,
                    .src_rows = p->src_rows,
@@ -35,7 +43,7 @@ void cvp_multiply(const cvp_kernels *kernels, const cvp_product *p) {
             left -= terms;
             mac.upcoming = mac.weights + terms * row_floats;
             mac.sink.clamps = p->sink.clamps && left == 0;
-            kernels->mac(&mac);
+            job->problem->kernels->mac(&mac);
             mac.weights = mac.upcoming;
             mac.sink.addend = mac.sink.data;
             mac.sink.bias = NULL;
@@ -110,13 +118,13 @@ int64_t cvp_list_runs(const cvp_view *source, bool planar, const cvp_axis axis[C
     return run - runs;
 }
 
-void cvp_pack_terms(const cvp_problem *problem, bool planar, const cvp_filter *filter,
+void cvp_pack_terms(const cvp_problem *problem, const cvp_recipe *recipe, const cvp_filter *filter,
                     int64_t block, int64_t first_term, int64_t depth, float *weights) {
-    const int64_t panel = problem->kernels->mac_blocks, first_block = block / panel * panel;
+    const int64_t panel = recipe->panel / CVP_BLOCK, first_block = block / panel * panel;
     const int64_t row = cvp_min(panel, cvp_blocks(problem->out_channels) - first_block) * CVP_BLOCK;
     float *to =
         weights + (first_block * depth + block - first_block) * CVP_BLOCK + first_term * row;
-    const int64_t lanes = planar ? 1 : CVP_BLOCK;
+    const int64_t lanes = recipe->planar ? 1 : CVP_BLOCK;
     const ptrdiff_t *stride = filter->tap_stride;
     for (int64_t plane = 0; plane < filter->in_channels; plane += lanes) {
         const int64_t end = cvp_min(plane + lanes, filter->in_channels);
@@ -146,6 +154,7 @@ double cvp_product_cycles(const cvp_problem *problem, double rows, double terms,
 
 void cvp_describe_product(const cvp_problem *problem, const cvp_recipe *recipe, char *text,
                           size_t size) {
-    (void)snprintf(text, size, "%dx%d%s", problem->kernels->mac_rows,
-                   problem->kernels->mac_blocks * CVP_BLOCK, recipe->planar ? " from planes" : "");
+    const int width = (int)cvp_min(recipe->panel, cvp_blocks(problem->out_channels) * CVP_BLOCK);
+    (void)snprintf(text, size, "%dx%d%s", (int)cvp_tile_rows(problem->kernels, width), width,
+                   recipe->planar ? " from planes" : "");
 }

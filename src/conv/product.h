@@ -33,18 +33,21 @@ typedef struct cvp_product {
 
 enum { CVP_DEFAULT_SLICE = 512 };
 
-void cvp_multiply(const cvp_kernels *kernels, const cvp_product *product);
+void cvp_multiply(const cvp_job *job, const cvp_product *product);
 
-static inline int64_t cvp_panel_channels(const cvp_kernels *kernels) {
-    return (int64_t)kernels->mac_blocks * CVP_BLOCK;
+/** The panel that suits products of this many rows. */
+int cvp_choose_panel(const cvp_kernels *kernels, double rows);
+
+static inline int64_t cvp_tile_rows(const cvp_kernels *kernels, int64_t channels) {
+    return cvp_blocks(channels) < kernels->mac_blocks ? kernels->mac_narrow_rows
+                                                      : kernels->mac_rows;
 }
 
 /** About how many steps for errands a product of this size takes. */
-static inline int64_t cvp_product_steps(const cvp_kernels *kernels, int64_t rows, int64_t channels,
-                                        int64_t runs) {
-    const int64_t panel = cvp_panel_channels(kernels);
-    return cvp_ceil_div(rows, kernels->mac_rows + (channels < panel ? 2 : 0)) *
-           cvp_ceil_div(channels, panel) * runs;
+static inline int64_t cvp_product_steps(const cvp_job *job, int64_t rows, int64_t runs) {
+    const int64_t panel = cvp_min(job->recipe->panel, job->dst.channels);
+    return cvp_ceil_div(rows, cvp_tile_rows(job->problem->kernels, panel)) *
+           cvp_ceil_div(job->dst.channels, panel) * runs;
 }
 
 /** The floats in the weights of a product with this depth. */
@@ -82,7 +85,7 @@ static inline int64_t cvp_most_runs(int64_t channels, bool planar, const cvp_axi
 
 /** Writes `filter` as terms `first_term` onwards of output block `block`, in a product of `depth`.
  */
-void cvp_pack_terms(const cvp_problem *problem, bool planar, const cvp_filter *filter,
+void cvp_pack_terms(const cvp_problem *problem, const cvp_recipe *recipe, const cvp_filter *filter,
                     int64_t block, int64_t first_term, int64_t depth, float *weights);
 
 /** The cycles for `rows` rows and `terms` terms, in products of `depth`, weight traffic included.

@@ -29,7 +29,7 @@ static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, const cvp
 }
 
 static int64_t task_channels(const cvp_problem *problem) {
-    return cvp_min(problem->out_channels, 512);
+    return cvp_min(problem->out_channels, 576);
 }
 
 static cvp_box choose_box(const cvp_problem *problem) {
@@ -39,12 +39,13 @@ static cvp_box choose_box(const cvp_problem *problem) {
 }
 
 static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
-    (void)recipe;
+
     const cvp_box box = choose_box(problem);
     const double pixels = (double)cvp_box_pixels(&box), taps = (double)cvp_tap_count(problem->axis);
     double rows = pixels;
     for (int a = 0; a < CVP_AXES; a++)
         rows *= cvp_inside_share(&problem->axis[a]);
+    recipe->panel = cvp_choose_panel(problem->kernels, pixels);
     const double depth = (double)problem->in_channels;
     const double staging = cvp_is_native(&problem->src)
                                ? 0
@@ -59,10 +60,9 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
 }
 
 static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid) {
-    (void)recipe;
-    const cvp_box box =
-        cvp_cut_grid(problem, false, choose_box(problem), ONE_PIXEL, task_channels(problem),
-                     cvp_panel_channels(problem->kernels), grid);
+
+    const cvp_box box = cvp_cut_grid(problem, false, choose_box(problem), ONE_PIXEL,
+                                     task_channels(problem), recipe->panel, grid);
     grid->channels_first = true;
     cvp_arena arena = {0};
     lay_out(&arena, problem, &box, task_channels(problem));
@@ -109,7 +109,7 @@ static void add_tap(const cvp_job *job, const workspace *w, const int64_t tap[CV
     const cvp_view source = cvp_window_source(&pointwise, false, &staged);
     cvp_list_rows(&source, &box, NULL, w->src_rows);
     cvp_list_rows(&sums, &box, NULL, w->dst_rows);
-    cvp_multiply(job->problem->kernels,
+    cvp_multiply(job,
                  &(cvp_product){.src = cvp_floats(&source),
                                 .src_rows = w->src_rows,
                                 .dst_rows = w->dst_rows,

@@ -34,8 +34,8 @@ typedef struct cvp_kernels {
     cvp_isa isa;
     /** Floats in a vector register. */
     int lanes;
-    /** The multiply-accumulate tile: its blocks at most, and its rows at that width. */
-    int mac_blocks, mac_rows;
+    /** The multiply-accumulate tile: its blocks at most, its rows at that width and at any less. */
+    int mac_blocks, mac_rows, mac_narrow_rows;
     /** The sliding tile: its outputs, and the taps of one slide at most. */
     int strip_outputs, strip_taps;
 #define CVP_SLOT(contract, name) contract *name;

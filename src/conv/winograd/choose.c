@@ -160,6 +160,9 @@ static bool make_recipe(const cvp_problem *problem, const option *const choice[C
             crest *= error_crest(t);
         depth *= t->outputs > 1 ? t->pieces : (double)problem->axis[a].taps;
     }
+    recipe->panel =
+        cvp_choose_panel(problem->kernels, choice[0]->tiles * choice[1]->tiles * choice[2]->tiles *
+                                               (double)problem->batch);
     /* Past this crest, the bound on the largest error is tighter than the one on L2. */
     const double harmless_crest = 2.3;
     recipe->slice =
@@ -207,9 +210,8 @@ void cvp_winograd_schedule(const cvp_problem *problem, const cvp_recipe *recipe,
     const cvp_nest nest = cvp_make_nest(problem->axis, recipe);
     int64_t unit[CVP_AXES];
     nest_units(&nest, unit);
-    const cvp_box box =
-        cvp_cut_grid(problem, false, choose_box(problem, recipe, &nest), unit,
-                     problem->out_channels, cvp_panel_channels(problem->kernels), grid);
+    const cvp_box box = cvp_cut_grid(problem, false, choose_box(problem, recipe, &nest), unit,
+                                     problem->out_channels, recipe->panel, grid);
     /* Sharing out channels repeats the input transforms; sharing out tiles repeats the weights. */
     grid->channels_first = problem->out_channels >= 256;
     cvp_box whole_tiles = box;

@@ -164,7 +164,7 @@ static void prepare_product(engine *e) {
                                .channels = target.channels,
                                .dst_block_stride = target.block_stride,
                                .spare_lanes = true};
-    int64_t steps = cvp_product_steps(e->kernels, e->product.rows, target.channels, count);
+    int64_t steps = cvp_product_steps(e->job, e->product.rows, count);
     for (int level = 0; level < nest->levels; level++)
         steps *= cvp_products(&nest->tiling[level]);
     e->errands = cvp_list_errands(e->job, CVP_FETCH_SRC | CVP_FETCH_DST, steps, e->errand_list);
@@ -179,7 +179,7 @@ static void multiply(engine *e, const float *src, int64_t pieces, float *dst) {
     product->run_count = pieces * e->runs_per_piece;
     product->depth = pieces * problem->in_channels * cvp_tap_count(e->nest.inner);
     product->weights = e->weights + e->job->first_channel * product->depth;
-    cvp_multiply(e->kernels, product);
+    cvp_multiply(e->job, product);
     e->weights += cvp_product_floats(problem, product->depth);
 }
 

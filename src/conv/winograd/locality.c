@@ -157,20 +157,19 @@ void cvp_repair(const cvp_guard *guard, int64_t image, const cvp_view *sums) {
     cvp_select_image(&src, image);
     cvp_stage(job, &src, &source);
     const int64_t depth = problem->in_channels * cvp_tap_count(job->axis);
-    cvp_multiply(problem->kernels,
-                 &(cvp_product){.src = guard->staged,
-                                .src_rows = guard->src_rows,
-                                .dst_rows = guard->dst_rows,
-                                .rows = rows,
-                                .runs = guard->runs,
-                                .run_count = cvp_list_runs(&source, planar, job->axis, guard->runs),
-                                .depth = depth,
-                                .slice = CVP_DEFAULT_SLICE,
-                                .weights = job->weights +
-                                           cvp_transformed_floats(problem, guard->nest) +
-                                           job->first_channel * depth,
-                                .channels = sums->channels,
-                                .dst_block_stride = sums->block_stride,
-                                .spare_lanes = true,
-                                .sink = {.data = cvp_floats(sums)}});
+    cvp_multiply(
+        job, &(cvp_product){.src = guard->staged,
+                            .src_rows = guard->src_rows,
+                            .dst_rows = guard->dst_rows,
+                            .rows = rows,
+                            .runs = guard->runs,
+                            .run_count = cvp_list_runs(&source, planar, job->axis, guard->runs),
+                            .depth = depth,
+                            .slice = CVP_DEFAULT_SLICE,
+                            .weights = job->weights + cvp_transformed_floats(problem, guard->nest) +
+                                       job->first_channel * depth,
+                            .channels = sums->channels,
+                            .dst_block_stride = sums->block_stride,
+                            .spare_lanes = true,
+                            .sink = {.data = cvp_floats(sums)}});
 }

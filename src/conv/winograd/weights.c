@@ -6,7 +6,7 @@
 typedef struct packer {
     const cvp_problem *problem;
     cvp_nest nest;
-    bool planar;
+    const cvp_recipe *recipe;
     int64_t block;
     float *next;
 } packer;
@@ -80,7 +80,7 @@ static void pack_level(packer *p, int level, const cvp_filter *filter, float *sc
     piece.in_channels = channels;
     for (int64_t c = 0; c < filter->in_channels; c += channels) {
         piece.data = filter->data + c * filter->channel_stride;
-        cvp_pack_terms(p->problem, p->planar, &piece, p->block, c * taps,
+        cvp_pack_terms(p->problem, p->recipe, &piece, p->block, c * taps,
                        filter->in_channels * taps, p->next);
     }
     p->next += cvp_product_floats(p->problem, filter->in_channels * taps);
@@ -93,7 +93,7 @@ void cvp_winograd_pack(const cvp_problem *problem, const cvp_recipe *recipe,
         phase[a] = problem->axis[a];
         phase[a].taps = filter->taps[a];
     }
-    packer p = {problem, cvp_make_nest(phase, recipe), recipe->planar, block, packed};
+    packer p = {problem, cvp_make_nest(phase, recipe), recipe, block, packed};
     pack_level(&p, 0, filter, scratch);
     packed += cvp_transformed_floats(problem, &p.nest);
     cvp_direct.pack(problem, recipe, filter, block, packed, scratch);
