@@ -5,10 +5,10 @@ find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h
           PATH_SUFFIXES onnxruntime onnxruntime/core/session REQUIRED)
 find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
 
-add_executable(time_layer main.c layer.c ours.c race.c
+add_executable(time_layer main.c layer.c ours.c race.c threads.c
                ../peers/onednn.c ../peers/onnxruntime.c ../support/support.c)
 convpool_strict(time_layer)
-target_compile_definitions(time_layer PRIVATE _POSIX_C_SOURCE=200809L)
+target_compile_definitions(time_layer PRIVATE _GNU_SOURCE)
 target_include_directories(time_layer PRIVATE ..)
 target_include_directories(time_layer SYSTEM PRIVATE
                            ${ONEDNN_INCLUDE_DIR} ${ONNXRUNTIME_INCLUDE_DIR})

@@ -1,17 +1,17 @@
 #include "compare/race.h"
 
+#include "compare/threads.h"
 #include "support/support.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum { MAX_ENTRIES = 1024, MIN_ROUNDS = 3 };
 
 /* One sample spans at least this long, so that reading the clock costs about 0.1%. */
 static const double SAMPLE_SECONDS = 30e-6;
-/* A turn is long enough to refill the caches and, with threads, to wake and place them. */
+/* A turn is long enough to refill the caches and, with threads, to wake them. */
 static const double TURN_SECONDS = 4e-3, THREADED_TURN_SECONDS = 12e-3;
 /* How far behind its side's best a contender may be after one turn, and after two. */
 static const double FIRST_CUT = 2, SECOND_CUT = 1.2;
@@ -41,20 +41,6 @@ race *race_new(const layer *l) {
         r->actual = buffer_new(bytes);
     }
     return r;
-}
-
-/* Every pool spins for a while after its last task, then sleeps. Waits until all of them do. */
-static void wait_for_sleeping_threads(void) {
-    const struct timespec nap = {.tv_nsec = 5000000};
-    for (int attempt = 0; attempt < 400; attempt++) {
-        /* The kernel adds a running thread's time only on its ticks, so look across two naps. */
-        clock_t before = clock();
-        nanosleep(&nap, NULL);
-        nanosleep(&nap, NULL);
-        if (clock() - before < CLOCKS_PER_SEC / 2000)
-            return;
-    }
-    fail("a thread pool never goes to sleep");
 }
 
 /* Keeps the least time, so the first samples, on cold caches, do not count against anyone. */
@@ -111,6 +97,11 @@ void race_enter(race *r, const contender *c) {
         fail("more than %d contenders", MAX_ENTRIES);
     entry *e = &r->entries[r->count++];
     *e = (entry){.c = *c, .seconds = INFINITY};
+    if (r->layer->threads > 1) {
+        /* Some pools start their threads on first use. */
+        c->run(c->state);
+        pin_threads(r->layer->threads);
+    }
     take_turn(r, e, 1);
     if (r->expected) {
         c->read(c->state, r->count == 1 ? r->expected : r->actual);
