@@ -95,3 +95,10 @@ build() {
     cmake --build "$root/build/$1" --parallel "$(nproc)" ${2:+--target "${@:2}"} >&2 ||
         die "the $1 build failed"
 }
+
+# run_tests PRESET [ARGUMENT...]: builds, and runs ctest with those arguments.
+run_tests() {
+    build "$1"
+    ctest --test-dir "$root/build/$1" --output-on-failure --no-tests=error --parallel "$(nproc)" \
+        "${@:2}"
+}
