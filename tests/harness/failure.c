@@ -27,6 +27,12 @@ static void catch_crashes(void) {
         sigaction(*number, &action, &earlier_handlers[*number]);
 }
 
+/* Sanitizers end with an abort, so that they too name the trial. */
+// NOLINTBEGIN(bugprone-reserved-identifier)
+const char *__ubsan_default_options(void);
+const char *__ubsan_default_options(void) { return "abort_on_error=1:print_stacktrace=1"; }
+// NOLINTEND(bugprone-reserved-identifier)
+
 void begin_trial(const trial *t) {
     if (!reproducer[0])
         catch_crashes();

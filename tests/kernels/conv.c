@@ -48,7 +48,8 @@ static void try_mac(const cvp_kernels *kernels, rng *r) {
                          .lanes = lanes,
                          .width = width,
                          .dst_block_stride = block_stride,
-                         .sink = random_sink(r, count, row_width)};
+                         .sink = random_sink(r, count, row_width),
+                         .upcoming = integers(r, CVP_F32, 0)};
 
     float *expected = copy_of(mac.sink.data, CVP_F32, count);
     for (int64_t row = 0; row < rows; row++) {

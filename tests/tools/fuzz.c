@@ -32,7 +32,12 @@ static trial decode(const uint8_t *data, size_t size) {
     t.workers = 1 + ((t.workers ^ 1) & 3);
     t.shared = t.shared && size < 6;
     t.data = INTEGERS;
-    t.isa = t.algorithm = 0;
+    t.isa = CVP_ISA_AUTO;
+    t.algorithm = ANY_ALGORITHM;
+    for (int axis = 0; axis < CVP_MAX_RANK; axis++)
+        t.tile[axis] = (int)t.tile[axis] & INT32_MAX;
+    if (!is_pooling(&t) && (t.tile[0] || t.tile[1] || t.tile[2]))
+        t.algorithm = parse("algorithm=winograd").algorithm;
     return t;
 }
 
@@ -57,9 +62,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         return -1;
     const trial t = decode(data, size);
     begin_trial(&t);
-    if (trial_work(&t) < 3e5)
-        check(t);
-    else
+    if (trial_work(&t) < 3e5) {
+        const fixture f = fixture_open(&t);
+        for_each_job(&f, &t, run_and_verify);
+        fixture_close(&f);
+    } else {
         plan_with_every_algorithm(t);
+    }
     return 0;
 }
