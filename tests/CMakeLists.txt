@@ -40,6 +40,11 @@ endif()
 target_link_options(test_allocation PRIVATE
                     LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=free)
 
+if(CMAKE_CROSSCOMPILING)
+  # qemu keeps a record for every page of a mapping.
+  set_property(TEST large PROPERTY DISABLED ON)
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS kernels/*.c)
 convpool_test(kernels ${sources})
 

@@ -16,7 +16,7 @@ static size_t gap_after(const buffer *b) { return b->page_bytes - gap_before(b) 
 buffer buffer_reserve(size_t bytes, int64_t placement, size_t element_bytes) {
     const size_t page = page_size();
     const size_t skew = placement == SKEWED ? element_bytes : 0;
-    const size_t inner = (bytes + skew + page - 1) / page * page;
+    const size_t inner = (bytes + skew) / page * page + page;
     unsigned char *map =
         mmap(NULL, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     require(map != MAP_FAILED && mprotect(map + page, inner, PROT_READ | PROT_WRITE) == 0,

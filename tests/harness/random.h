@@ -31,6 +31,9 @@ trial random_trial(int64_t op, int64_t seed);
 /** How many of `count` seeds to try: CONVPOOL_TEST_PERCENT of them, by default all. */
 int64_t seeds(int64_t count);
 
+/** Whether item `index` of a table is among that percentage. The first always is. */
+static inline bool sampled(int64_t index) { return seeds(index) != seeds(index + 1); }
+
 /** Whether `t` is small enough for that percentage. */
 bool affordable(const trial *t);
 

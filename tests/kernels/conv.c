@@ -5,12 +5,13 @@
 
 enum { MOST_ITEMS = 24 };
 
-static cvp_sink random_sink(rng *r, int64_t count, int64_t lanes) {
+/** With `biases` values for a bias, which is sometimes left out if they are whole blocks. */
+static cvp_sink random_sink(rng *r, int64_t count, int64_t biases) {
     cvp_sink sink = {.data = integers(r, CVP_F32, count), .min = -50, .max = 70};
     if (one_in(r, 2))
         sink.addend = one_in(r, 2) ? sink.data : integers(r, CVP_F32, count);
-    if (one_in(r, 2))
-        sink.bias = integers(r, CVP_F32, lanes);
+    if (biases % CVP_BLOCK || one_in(r, 2))
+        sink.bias = integers(r, CVP_F32, biases);
     sink.clamps = one_in(r, 2);
     return sink;
 }
@@ -70,6 +71,43 @@ static void try_mac(const cvp_kernels *kernels, rng *r) {
 
 Test(conv_kernels, mac) { for_each_isa(try_mac, 600); }
 
+static void try_mac_planes(const cvp_kernels *kernels, rng *r) {
+    const int64_t pixels = between(r, 1, 150), term_count = between(r, 1, MOST_ITEMS);
+    const int channels = (int)between(r, 1, kernels->mac_rows);
+    const ptrdiff_t pitch = pixels + between(r, 0, 3);
+    const int64_t count = (2 * channels - 1) * pitch + pixels;
+    ptrdiff_t terms[MOST_ITEMS];
+    for (int64_t k = 0; k < term_count; k++)
+        terms[k] = k ? between(r, 0, 50) : 50;
+    const cvp_line lines[] = {{.src = 7}, {.dst = pitch}};
+    const cvp_plane_mac mac = {.src = integers(r, CVP_F32, 57 + cvp_round_up(pixels, CVP_BLOCK)),
+                               .weights = integers(r, CVP_F32, term_count * kernels->mac_rows),
+                               .terms = terms,
+                               .lines = lines,
+                               .lines_end = lines + 2,
+                               .term_count = term_count,
+                               .pixels = pixels,
+                               .channels = channels,
+                               .dst_channel_stride = 2 * pitch,
+                               .sink = random_sink(r, count, kernels->mac_rows)};
+
+    float *expected = copy_of(mac.sink.data, CVP_F32, count);
+    EACH(line, lines)
+        for (int64_t c = 0; c < channels; c++)
+            for (int64_t x = 0; x < pixels; x++) {
+                float sum = 0;
+                for (int64_t k = 0; k < term_count; k++)
+                    sum +=
+                        mac.src[line->src + terms[k] + x] * mac.weights[k * kernels->mac_rows + c];
+                const ptrdiff_t at = line->dst + c * mac.dst_channel_stride + x;
+                expected[at] = through(&mac.sink, sum, c, at);
+            }
+    kernels->mac_planes(&mac);
+    require_close(mac.sink.data, expected, CVP_F32, count, 0);
+}
+
+Test(conv_kernels, mac_planes) { for_each_isa(try_mac_planes, 300); }
+
 static float slide_sum(const cvp_sliding *s, const cvp_line *line, const cvp_strip *strip,
                        int64_t o, int64_t lane, bool scalars) {
     float sum = 0;
@@ -113,7 +151,7 @@ static void try_sliding(const cvp_kernels *kernels, rng *r) {
                            .src_step = between(r, 1, 20),
                            .weight_step = between(r, 1, 20),
                            .dst_step = dst_step,
-                           .sink = random_sink(r, count, CVP_BLOCK)};
+                           .sink = random_sink(r, count, scalars ? 1 : CVP_BLOCK)};
 
     float *expected = copy_of(s.sink.data, CVP_F32, count);
     EACH(line, lines)
@@ -121,14 +159,58 @@ static void try_sliding(const cvp_kernels *kernels, rng *r) {
             for (int64_t o = 0; o < strip->outputs; o++)
                 for (int64_t lane = 0; lane < CVP_BLOCK; lane++) {
                     const ptrdiff_t at = line->dst + strip->dst + o * dst_step + lane;
-                    expected[at] =
-                        through(&s.sink, slide_sum(&s, line, strip, o, lane, scalars), lane, at);
+                    expected[at] = through(&s.sink, slide_sum(&s, line, strip, o, lane, scalars),
+                                           scalars ? 0 : lane, at);
                 }
     (scalars ? kernels->slide_scalars : kernels->slide_blocks)(&s);
     require_close(s.sink.data, expected, CVP_F32, count, 0);
 }
 
 Test(conv_kernels, sliding) { for_each_isa(try_sliding, 600); }
+
+static float stream_sum(const cvp_streaming *s, const cvp_line *line, int64_t o, int64_t lane) {
+    float sum = 0;
+    for (const cvp_filter_row *row = line->rows; row < line->rows_end; row++)
+        for (int64_t t = 0, input = o * s->stride - s->pad; t < 3; t++, input++)
+            for (int j = 0; j < s->group && input >= 0 && input < s->inputs; j++)
+                sum += s->src[line->src + row->src + input * s->src_step + (lane ^ j)] *
+                       s->weights[row->weights + t * CVP_BLOCK + j * s->twist_stride + (lane ^ j)];
+    return sum;
+}
+
+static void try_stream(const cvp_kernels *kernels, rng *r) {
+    cvp_filter_row rows[9];
+    for (size_t i = 0; i < COUNT(rows); i++)
+        rows[i] = (cvp_filter_row){i ? between(r, 0, 30) : 30, between(r, 0, 30)};
+    cvp_streaming s = {.stride = (int)between(r, 1, 2)};
+    s.group = (int)PICK(r, 1, 1, 1, 2, 4, 8, 16);
+    s.inputs = between(r, 1, 30);
+    s.outputs = between(r, 1, 20);
+    s.pad = between(r, -2, 4);
+    s.src_step = between(r, 1, 20);
+    s.dst_step = between(r, 16, 19);
+    s.twist_stride = between(r, 1, 50);
+    const int64_t count = (2 * s.outputs - 1) * s.dst_step + CVP_BLOCK;
+    const cvp_line lines[] = {{7, 0, rows, rows + between(r, 1, 9)},
+                              {0, s.outputs * s.dst_step, rows + 2, rows + between(r, 2, 9)}};
+    s.lines = lines;
+    s.lines_end = lines + 2;
+    s.src = integers(r, CVP_F32, 37 + (s.inputs - 1) * s.src_step + CVP_BLOCK);
+    s.weights = integers(r, CVP_F32, 78 + (s.group - 1) * s.twist_stride);
+    s.sink = random_sink(r, count, CVP_BLOCK);
+
+    float *expected = copy_of(s.sink.data, CVP_F32, count);
+    EACH(line, lines)
+        for (int64_t o = 0; o < s.outputs; o++)
+            for (int64_t lane = 0; lane < CVP_BLOCK; lane++) {
+                const ptrdiff_t at = line->dst + o * s.dst_step + lane;
+                expected[at] = through(&s.sink, stream_sum(&s, line, o, lane), lane, at);
+            }
+    kernels->stream(&s);
+    require_close(s.sink.data, expected, CVP_F32, count, 0);
+}
+
+Test(conv_kernels, stream) { for_each_isa(try_stream, 400); }
 
 static void try_spread(const cvp_kernels *kernels, rng *r) {
     const bool merge = one_in(r, 2);

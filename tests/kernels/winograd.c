@@ -82,3 +82,23 @@ static void try_peaks(const cvp_kernels *kernels, rng *r) {
 }
 
 Test(winograd_kernels, peaks) { for_each_isa(try_peaks, 300); }
+
+static void try_bounds(const cvp_kernels *kernels, rng *r) {
+    const int64_t length = between(r, 1, 40), rows = between(r, 1, 3), stride = length + 2;
+    const int64_t count = rows * stride - 2;
+    float *peaks = integers(r, CVP_F32, count);
+    cvp_bounds got = {500, 500}, expected = got;
+    for (int64_t i = 0; i < count; i++) {
+        peaks[i] = (float)between(r, 0, 1000);
+        if (i % stride < length)
+            expected =
+                (cvp_bounds){fminf(expected.least, peaks[i]), fmaxf(expected.most, peaks[i])};
+    }
+    kernels->peak_bounds(&got, peaks, length, rows, stride);
+    require_close(&got, &expected, CVP_F32, 2, 0);
+    peaks[between(r, 0, length - 1)] = NAN;
+    kernels->peak_bounds(&got, peaks, length, rows, stride);
+    require_close(&got.most, &(float){NAN}, CVP_F32, 1, 0);
+}
+
+Test(winograd_kernels, bounds) { for_each_isa(try_bounds, 200); }

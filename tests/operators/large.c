@@ -106,10 +106,10 @@ Test(large, slices_of_giant_parents) {
 /* Padding at the start only keeps the box's results inside the box. */
 Test(slow, tensors_past_two_billion_elements) {
     if (!getenv("CONVPOOL_TEST_SLOW"))
-        cr_skip_test("takes minutes and 9 GiB; set CONVPOOL_TEST_SLOW=1");
+        cr_skip_test("takes minutes and 5 GiB; set CONVPOOL_TEST_SLOW=1");
     static const char *const lines[] = {
         "conv size=420x420x420 in=30 out=30 kernel=3 before=2 layout=first type=f16",
-        "conv size=8200x8200 in=32 out=32 kernel=3 before=2 layout=blocked",
+        "conv size=8200x8200 in=32 out=32 kernel=3 before=2 layout=blocked type=f16",
         "conv size=1024x1024 batch=70 in=30 out=30 layout=last type=f16",
         "conv size=46400x46400 kernel=3 before=2 type=f16",
         "conv size=2200000000 kernel=3 before=2 type=f16",

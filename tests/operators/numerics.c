@@ -104,7 +104,7 @@ static void check_spikes(trial layer) {
         t.activation = CVP_IDENTITY;
         if (seed % 4 != 0)
             t.type = CVP_F32;
-        if (seeds(seed) != seeds(seed - 1))
+        if (sampled(seed))
             check(t);
     }
 }
@@ -128,7 +128,7 @@ Test(locality, in_every_winograd_tile) {
     int seed = 0;
     EACH(line, lines)
         for (int spike = SPIKE_NAN; spike <= SPIKE_MINUS_3E38; spike++, seed++)
-            if (seeds(seed) != seeds(seed + 1))
+            if (sampled(seed))
                 cr_expect_gt(
                     check_every_tile(parse("conv %s in=16 out=16 pad=1 layout=blocked "
                                            "data=%d spike=%d spread=%s seed=%d",
