@@ -9,7 +9,8 @@ fail() {
 }
 
 for symbol in $(nm -D --defined-only --format=just-symbols "$library"); do
-    [[ $symbol == cvp_* ]] && grep -rqw "$symbol" "$include" ||
+    [[ $symbol == cvp_* ]] || fail "exports $symbol"
+    grep -rqw "$symbol" "$include" ||
         fail "exports $symbol, which no public header declares"
 done
 if nm -D --undefined-only "$library" | grep -wE 'abort|exit|puts|printf|fprintf|__assert_fail'; then

@@ -60,11 +60,12 @@ unpack_aarch64_sysroot() {
         -o "Dir::State=$apt" -o "Dir::State::status=/dev/null" -o "Dir::Cache=$apt"
         -o "APT::Sandbox::User=$(id -un)")
     mkdir -p "$apt/lists/partial" "$apt/archives/partial"
-    apt-get "${options[@]}" update &&
-        apt-get "${options[@]}" install -y --download-only --no-install-recommends \
-            libcriterion3 libpthreadpool0 &&
-        (cd "$apt/archives" && apt-get "${options[@]}" download libcriterion-dev libpthreadpool-dev) ||
-        die "could not download the arm64 test libraries"
+    (
+        cd "$apt/archives" && apt-get "${options[@]}" update &&
+            apt-get "${options[@]}" install -y --download-only --no-install-recommends \
+                libcriterion3 libpthreadpool0 &&
+            apt-get "${options[@]}" download libcriterion-dev libpthreadpool-dev
+    ) || die "could not download the arm64 test libraries"
     for package in "$apt"/archives/*.deb; do
         dpkg -x "$package" "$apt/unpacked" || die "could not unpack $package"
     done

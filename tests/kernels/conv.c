@@ -38,7 +38,8 @@ static void try_mac(const cvp_kernels *kernels, rng *r) {
         depth += runs[i].length;
     }
     const ptrdiff_t block_stride = rows * 17;
-    const int64_t count = (blocks - 1) * block_stride + dst_rows[0] + (width - 1) % CVP_BLOCK + 1;
+    const int64_t count =
+        (blocks - 1) * block_stride + (rows - 1) * 17 + (width - 1) % CVP_BLOCK + 1;
     const cvp_mac mac = {.src = integers(r, CVP_F32, 50 + reach),
                          .weights = integers(r, CVP_F32, depth * row_width),
                          .src_rows = src_rows,
