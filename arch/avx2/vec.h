@@ -7,9 +7,10 @@
 enum { VEC_LANES = 8 };
 
 #define MAC_BLOCKS 1
-#define MAC_ROWS(blocks) 6
+#define MAC_ROWS(vecs) ((vecs) == 2 ? 6 : 8)
 enum { MAC_TERMS = 1 };
-enum { STRIP_OUTPUTS = 8, STRIP_TAPS = 7 };
+enum { STRIP_OUTPUTS = 8, STRIP_TAPS = 5 };
+enum { STREAM_HALF_ROWS = 3 };
 
 typedef float vec __attribute__((vector_size(sizeof(__m256))));
 typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));

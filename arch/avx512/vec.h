@@ -8,9 +8,10 @@ enum { VEC_LANES = 16 };
 
 /* 6 x 64 channels, or 8 x 48 and narrower: more rows would run out of address registers. */
 #define MAC_BLOCKS 4
-#define MAC_ROWS(blocks) ((blocks) == 4 ? 6 : 8)
+#define MAC_ROWS(vecs) ((vecs) == 4 ? 6 : 8)
 enum { MAC_TERMS = 1 };
 enum { STRIP_OUTPUTS = 16, STRIP_TAPS = 7 };
+enum { STREAM_HALF_ROWS = 3 };
 
 typedef float vec __attribute__((vector_size(sizeof(__m512))));
 typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));

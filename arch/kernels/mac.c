@@ -7,13 +7,15 @@ typedef struct cursor {
     const char *prefetch;
 } cursor;
 
+CVP_INLINE ptrdiff_t blocks_in(int vecs) { return (vecs + BLOCK_VECS - 1) / BLOCK_VECS; }
+
 /** Adds `terms` terms for each row, from input `i` on. */
 CVP_INLINE void multiply_terms(vec sum[][MOST_VECS], const float *const src[], ptrdiff_t i,
                                cursor *at, ptrdiff_t pace, int terms, int rows, int vecs) {
     vec_scalars scalars[MOST_ROWS];
     EACH_ROW scalars[r] = vec_load_scalars(src[r] + i, terms);
     CVP_UNROLL
-    for (int term = 0; term < terms; term++, at->weights += (ptrdiff_t)vecs * VEC_LANES) {
+    for (int term = 0; term < terms; term++, at->weights += blocks_in(vecs) * CVP_BLOCK) {
         vec w[MOST_VECS];
         load_row(w, at->weights, vecs);
         /* A tile of one register column is short of load slots as it is. */
@@ -87,25 +89,25 @@ CVP_INLINE void tiles(const cvp_mac *mac, int64_t first, int64_t count, lookahea
 typedef void tiles_function(const cvp_mac *, int64_t, int64_t, lookahead *);
 
 /* One function for each shape; those that the ISA has no registers for stay empty. */
-#define DEFINE(rows, blocks)                                                                       \
-    static void mac_##rows##x##blocks(const cvp_mac *mac, int64_t first, int64_t count,            \
-                                      lookahead *ahead) {                                          \
-        if ((blocks) <= MAC_BLOCKS && (rows) <= MAC_ROWS(blocks))                                  \
-            tiles(mac, first, count, ahead, rows, (blocks) * BLOCK_VECS);                          \
+#define DEFINE(rows, vecs)                                                                         \
+    static void mac_##rows##x##vecs(const cvp_mac *mac, int64_t first, int64_t count,              \
+                                    lookahead *ahead) {                                            \
+        if ((vecs) <= MOST_VECS && (rows) <= MAC_ROWS(vecs))                                       \
+            tiles(mac, first, count, ahead, rows, vecs);                                           \
     }
-#define NAME(rows, blocks) mac_##rows##x##blocks,
+#define NAME(rows, vecs) mac_##rows##x##vecs,
 EACH_SHAPE(DEFINE)
 
 void KERNEL(mac)(const cvp_mac *mac) {
     static tiles_function *const shapes[] = {EACH_SHAPE(NAME)};
-    const int blocks = (mac->lanes + CVP_BLOCK - 1) / CVP_BLOCK;
-    tiles_function *const *by_rows = shapes + (ptrdiff_t)(blocks - 1) * MOST_ROWS;
+    const int vecs = (mac->lanes + VEC_LANES - 1) / VEC_LANES;
+    tiles_function *const *by_rows = shapes + (ptrdiff_t)(vecs - 1) * MOST_ROWS;
 
     /* Tiles of nearly equal height: a short last one would wait on the latency of its few sums. */
-    const int64_t count = cvp_ceil_div(mac->rows, MAC_ROWS(blocks));
+    const int64_t count = cvp_ceil_div(mac->rows, MAC_ROWS(vecs));
     const int64_t height = mac->rows / count, taller = mac->rows % count;
     /* The tiles share the prefetching evenly, a line at a time at most. */
-    const ptrdiff_t bytes = (ptrdiff_t)blocks * CVP_CACHE_LINE;
+    const ptrdiff_t bytes = blocks_in(vecs) * CVP_CACHE_LINE;
     lookahead ahead = {(const char *)mac->upcoming, cvp_min(bytes / count, CVP_CACHE_LINE)};
     if (taller)
         by_rows[height](mac, 0, taller, &ahead);

@@ -56,6 +56,15 @@ CVP_INLINE void slide_taps(vec sum[STRIP_OUTPUTS], const cvp_sliding *s, const c
         slide_rows(sum, s, line, slide, lane, scalars, false, taps);
 }
 
+CVP_INLINE void store_strip(const vec sum[STRIP_OUTPUTS], void *dst, cvp_type type, ptrdiff_t at,
+                            ptrdiff_t step, int outputs) {
+    EACH_OUTPUT if (o < outputs) {
+        store_elements(dst, type, at, sum[o], VEC_LANES);
+        at += step;
+        OPAQUE(at);
+    }
+}
+
 CVP_INLINE void compute_strip(const cvp_sliding *s, const cvp_line *line, const cvp_strip *strip,
                               int lane, bool scalars) {
     vec sum[STRIP_OUTPUTS];
@@ -86,12 +95,10 @@ CVP_INLINE void compute_strip(const cvp_sliding *s, const cvp_line *line, const 
     }
     if (sink.clamps)
         EACH_OUTPUT sum[o] = vec_clamp(sum[o], vec_splat(sink.min), vec_splat(sink.max));
-    float *dst = sink.data + first;
-    EACH_OUTPUT if (o < outputs) {
-        vec_store(dst, sum[o]);
-        dst += step;
-        OPAQUE(dst);
-    }
+    if (sink.half)
+        store_strip(sum, sink.data, CVP_F16, first, step, outputs);
+    else
+        store_strip(sum, sink.data, CVP_F32, first, step, outputs);
 }
 
 CVP_INLINE void slide(const cvp_sliding *s, bool scalars) {

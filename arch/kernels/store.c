@@ -139,14 +139,12 @@ CVP_INLINE void store_as(const cvp_patch *patch, const cvp_epilogue *epilogue, b
 }
 
 CVP_INLINE void store(const cvp_patch *patch, const cvp_epilogue *epilogue, bool plane) {
-    if (patch->type == CVP_F32 && is_plain(epilogue))
-        store_as(patch, epilogue, plane, CVP_F32, true);
+    if (!is_plain(epilogue))
+        store_as(patch, epilogue, plane, patch->type, false);
     else if (patch->type == CVP_F32)
-        store_as(patch, epilogue, plane, CVP_F32, false);
-    else if (is_plain(epilogue))
-        store_as(patch, epilogue, plane, CVP_F16, true);
+        store_as(patch, epilogue, plane, CVP_F32, true);
     else
-        store_as(patch, epilogue, plane, CVP_F16, false);
+        store_as(patch, epilogue, plane, CVP_F16, true);
 }
 
 void KERNEL(store_block)(const cvp_patch *patch, const cvp_epilogue *epilogue) {

@@ -2,60 +2,50 @@
 #include "activation.h"
 #include "elements.h"
 
-enum { TAPS = 3, MOST_ROWS = 3 };
+enum { TAPS = 3, STREAM_ROWS = 3 };
 
 #define EACH_ROW                                                                                   \
     CVP_UNROLL                                                                                     \
     for (int r = 0; r < rows; r++)
 
-/** One pass of up to three filter rows over a line. */
+/** One pass of a few filter rows over a line. */
 typedef struct pass {
-    vec w[MOST_ROWS][TAPS], bias;
+    vec w[STREAM_ROWS][TAPS], bias;
     /** The sums of the next two outputs, so far. */
     vec next, after;
-    const float *src[MOST_ROWS];
+    const void *src[STREAM_ROWS];
+    cvp_type type;
 } pass;
 
-/** `sum` plus tap `tap` of each row times column `x`. */
-CVP_INLINE vec add_tap(const pass *p, vec sum, const vec x[MOST_ROWS], int tap, int rows) {
-    EACH_ROW sum = vec_fma(x[r], p->w[r][tap], sum);
-    return sum;
-}
-
-/** Takes in one column. With stride 2, only even columns start and end windows. */
+/** Takes in one column, and gives the sum that it ends. With stride 2, odd columns end none. */
 CVP_INLINE vec take_column(pass *p, ptrdiff_t at, bool present, int stride, bool odd, int rows) {
-    vec done = p->next;
-    if (!present) {
-        if (!odd) {
-            p->next = stride == 1 ? p->after : p->bias;
-            p->after = p->bias;
-        }
-        return done;
+    vec ending = p->next, middle = stride == 1 ? p->after : p->next, starting = p->bias;
+    if (present) {
+        vec x[STREAM_ROWS];
+        EACH_ROW x[r] = p->type == CVP_F16 ? vec_load_half((const uint16_t *)p->src[r] + at)
+                                           : vec_load_once((const float *)p->src[r] + at);
+        EACH_ROW ending = vec_fma(x[r], p->w[r][2], ending);
+        EACH_ROW middle = vec_fma(x[r], p->w[r][1], middle);
+        EACH_ROW starting = vec_fma(x[r], p->w[r][0], starting);
     }
-    vec x[MOST_ROWS];
-    EACH_ROW x[r] = vec_load_once(p->src[r] + at);
-    if (odd) {
-        p->next = add_tap(p, p->next, x, 1, rows);
-        return done;
-    }
-    done = add_tap(p, done, x, 2, rows);
-    if (stride == 1)
-        p->next = add_tap(p, p->after, x, 1, rows);
-    *(stride == 1 ? &p->after : &p->next) = add_tap(p, p->bias, x, 0, rows);
-    return done;
+    p->next = stride == 1 || odd ? middle : starting;
+    p->after = starting;
+    return ending;
 }
 
 /** Adds `rows` filter rows to one register of the line's sink, from the lanes `twist` away. */
 CVP_INLINE void stream_rows(const cvp_streaming *s, const cvp_line *line, const cvp_filter_row *row,
-                            const cvp_sink sink, int lane, int twist, bool twists, int stride,
-                            int rows) {
+                            const cvp_sink sink, int lane, int twist, bool twists, cvp_type type,
+                            int stride, int rows) {
     const int src_lane = lane ^ (twist & -VEC_LANES);
     const vec_bits partners = vec_lane_numbers() ^ twist;
     const float *weights = s->weights + twist * s->twist_stride + src_lane;
     pass p;
+    p.type = type;
     p.bias = p.next = p.after = load_bias(twists ? NULL : sink.bias, lane);
     EACH_ROW {
-        p.src[r] = s->src + (line->src + row[r].src + src_lane);
+        p.src[r] =
+            (const char *)s->src + (line->src + row[r].src + src_lane) * (type == CVP_F16 ? 2 : 4);
         CVP_UNROLL
         for (int t = 0; t < TAPS; t++)
             p.w[r][t] = vec_load(weights + row[r].weights + (ptrdiff_t)t * CVP_BLOCK);
@@ -77,35 +67,35 @@ CVP_INLINE void stream_rows(const cvp_streaming *s, const cvp_line *line, const 
         vec sum = take_column(&p, at, __builtin_expect(column++ < inputs, 1), stride, false, rows);
         if (twists)
             sum = vec_permute(sum, partners);
-        if (twists || sink.addend)
+        if (twists || (type == CVP_F32 && sink.addend))
             sum += vec_load(sink.addend + to);
         if (sink.clamps)
             sum = vec_clamp(sum, vec_splat(sink.min), vec_splat(sink.max));
-        vec_store(sink.data + to, sum);
+        store_elements(sink.data, type, to, sum, VEC_LANES);
     }
 }
 
 /** All of a line's filter rows, a few at a time; each pass adds to the last. */
 CVP_INLINE void stream_line(const cvp_streaming *s, const cvp_line *line, int twist, bool twists,
-                            int stride) {
+                            cvp_type type, int stride) {
     cvp_sink sink = s->sink;
     sink.addend = twists ? sink.data : sink.addend;
     const cvp_filter_row *row = line->rows;
     do {
         const ptrdiff_t left = line->rows_end - row;
-        sink.clamps = s->sink.clamps && left <= MOST_ROWS && twist == s->group - 1;
+        sink.clamps = s->sink.clamps && left <= STREAM_ROWS && twist == s->group - 1;
 #pragma GCC unroll 1
         for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES) {
-            if (left >= MOST_ROWS)
-                stream_rows(s, line, row, sink, lane, twist, twists, stride, MOST_ROWS);
+            if (left >= STREAM_ROWS)
+                stream_rows(s, line, row, sink, lane, twist, twists, type, stride, STREAM_ROWS);
             else if (left == 2)
-                stream_rows(s, line, row, sink, lane, twist, twists, stride, 2);
+                stream_rows(s, line, row, sink, lane, twist, twists, type, stride, 2);
             else if (left == 1)
-                stream_rows(s, line, row, sink, lane, twist, twists, stride, 1);
+                stream_rows(s, line, row, sink, lane, twist, twists, type, stride, 1);
             else
-                stream_rows(s, line, row, sink, lane, twist, twists, stride, 0);
+                stream_rows(s, line, row, sink, lane, twist, twists, type, stride, 0);
         }
-        row += cvp_min(left, MOST_ROWS);
+        row += cvp_min(left, STREAM_ROWS);
         sink.addend = sink.data;
         sink.bias = NULL;
     } while (row < line->rows_end);
@@ -113,9 +103,12 @@ CVP_INLINE void stream_line(const cvp_streaming *s, const cvp_line *line, int tw
 
 CVP_INLINE void stream(const cvp_streaming *s, int stride) {
     for (const cvp_line *line = s->lines; line < s->lines_end; line++) {
-        stream_line(s, line, 0, false, stride);
+        if (STREAM_HALF_ROWS > 0 && s->sink.half)
+            stream_line(s, line, 0, false, CVP_F16, stride);
+        else
+            stream_line(s, line, 0, false, CVP_F32, stride);
         for (int twist = 1; twist < s->group; twist++)
-            stream_line(s, line, twist, true, stride);
+            stream_line(s, line, twist, true, CVP_F32, stride);
     }
 }
 

@@ -7,8 +7,9 @@ extern const cvp_kernels KERNEL(kernels);
 const cvp_kernels KERNEL(kernels) = {.isa = VEC_ISA,
                                      .lanes = VEC_LANES,
                                      .mac_blocks = MAC_BLOCKS,
-                                     .mac_rows = MAC_ROWS(MAC_BLOCKS),
-                                     .mac_narrow_rows = MAC_ROWS(1),
+                                     .mac_rows = MAC_ROWS(MAC_BLOCKS * BLOCK_VECS),
+                                     .mac_narrow_rows = MAC_ROWS(BLOCK_VECS),
+                                     .stream_half_rows = STREAM_HALF_ROWS,
                                      .strip_outputs = STRIP_OUTPUTS,
                                      .strip_taps = STRIP_TAPS,
                                      CVP_KERNEL_SLOTS(CVP_SLOT)};

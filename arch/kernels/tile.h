@@ -15,9 +15,10 @@ enum { MOST_ROWS = 8, MOST_VECS = MAC_BLOCKS * BLOCK_VECS };
     CVP_UNROLL                                                                                     \
     for (int v = 0; v < vecs; v++)
 
-/** X(rows, blocks) for every shape of any ISA; entry (blocks - 1) * MOST_ROWS + rows - 1. */
+/** X(rows, vecs) for every shape of any ISA, as entry (vecs - 1) * MOST_ROWS + rows - 1. */
 #define EACH_SHAPE(X) EACH_HEIGHT(X, 1) EACH_HEIGHT(X, 2) EACH_HEIGHT(X, 3) EACH_HEIGHT(X, 4)
-#define EACH_HEIGHT(X, b) X(1, b) X(2, b) X(3, b) X(4, b) X(5, b) X(6, b) X(7, b) X(8, b)
+#define EACH_HEIGHT(X, v) X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v) X(7, v) X(8, v)
+_Static_assert(MOST_VECS <= 4, "EACH_SHAPE needs more widths");
 
 CVP_INLINE void load_row(vec row[MOST_VECS], const float *from, int vecs) {
     EACH_VEC row[v] = vec_load_once(from + (ptrdiff_t)v * VEC_LANES);
@@ -34,23 +35,32 @@ CVP_INLINE void finish_column(vec sum[][MOST_VECS], const cvp_sink *sink, const 
         EACH_ROW sum[r][v] += load_elements(sink->addend + column, CVP_F32, dst_rows[r], n);
     if (sink->clamps)
         EACH_ROW sum[r][v] = vec_clamp(sum[r][v], vec_splat(sink->min), vec_splat(sink->max));
-    float *dst = sink->data + column;
+    if (n == VEC_LANES && sink->half) {
+        EACH_ROW vec_store_half((uint16_t *)sink->data + column + dst_rows[r], sum[r][v]);
+        return;
+    }
+    float *dst = (float *)sink->data + column;
     OPAQUE(dst);
     EACH_ROW store_elements(dst, CVP_F32, dst_rows[r], vec_keep(sum[r][v], n), width);
 }
 
-/** Sends `lanes` lanes of each row to the sink, and zeros after them up to `width`. */
+/** Sends `lanes` lanes of each row to the sink, and zeros after them up to `width`: `lanes` or the
+ * end of the block. */
 CVP_INLINE void finish_tile(vec sum[][MOST_VECS], const cvp_sink sink, const ptrdiff_t *dst_rows,
                             ptrdiff_t block_stride, int lanes, int width, int rows, int vecs) {
     EACH_VEC {
         const int first = v * VEC_LANES;
         const ptrdiff_t column = first / CVP_BLOCK * block_stride + first % CVP_BLOCK;
-        if (v < vecs - BLOCK_VECS || lanes >= first + VEC_LANES)
+        if (v < vecs - 1 || lanes == first + VEC_LANES)
             finish_column(sum, &sink, dst_rows, column, rows, v, VEC_LANES, VEC_LANES);
         else
-            finish_column(sum, &sink, dst_rows, column, rows, v, vec_part(lanes, first),
+            finish_column(sum, &sink, dst_rows, column, rows, v, lanes - first,
                           vec_part(width, first));
     }
+    /* Only where a register is less than a block, and so the tile is one block wide. */
+    if (vecs % BLOCK_VECS)
+        for (int first = vecs * VEC_LANES; first < width; first += VEC_LANES)
+            EACH_ROW vec_store((float *)sink.data + dst_rows[r] + first, vec_zero());
 }
 
 #endif

@@ -8,9 +8,10 @@ enum { VEC_LANES = 4 };
 
 /* 20 sums, 5 quads and 4 weights; a sixth row would spill. */
 #define MAC_BLOCKS 1
-#define MAC_ROWS(blocks) 5
+#define MAC_ROWS(vecs) ((vecs) > 2 ? 5 : 8)
 enum { MAC_TERMS = 4 };
 enum { STRIP_OUTPUTS = 16, STRIP_TAPS = 7 };
+enum { STREAM_HALF_ROWS = 3 };
 
 typedef float32x4_t vec;
 typedef int32x4_t vec_bits;

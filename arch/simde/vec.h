@@ -11,9 +11,10 @@
 enum { VEC_LANES = 4 };
 
 #define MAC_BLOCKS 1
-#define MAC_ROWS(blocks) 2
+#define MAC_ROWS(vecs) ((vecs) > 2 ? 2 : 4)
 enum { MAC_TERMS = 1 };
-enum { STRIP_OUTPUTS = 8, STRIP_TAPS = 5 };
+enum { STRIP_OUTPUTS = 8, STRIP_TAPS = 4 };
+enum { STREAM_HALF_ROWS = 0 };
 
 typedef float vec __attribute__((vector_size(sizeof(simde__m128))));
 typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));

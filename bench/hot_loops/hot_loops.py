@@ -10,6 +10,8 @@ from pathlib import Path
 from disassembly import BRANCH, Function, functions
 
 KERNELS = ("mac", "mac_planes", "sliding", "stream")
+# Nine weights leave too few of 16 registers, and taking fewer rows at a time is slower still.
+MAY_SPILL = {("avx2", "stream.c.o"), ("simde", "stream.c.o")}
 # The 128-bit FMA pipes of each core.
 MODELLED_CORES = {"neoverse-n1": 2, "neoverse-v2": 4}
 ITERATIONS = 100
@@ -62,8 +64,9 @@ def modelled_use(loop: Loop, core: str) -> float:
 def check(isa: str, path: Path, verbose: bool) -> bool:
     """Prints the file's faulty loops, and its main one."""
     loops = [loop for function in functions(path) for loop in multiply_loops(function)]
-    faulty = [loop for loop in loops if loop.spills or loop.calls]
-    print(f"{isa} {path.name}: {len(loops)} loops, {len(faulty)} with spills or calls")
+    may_spill = (isa, path.name) in MAY_SPILL
+    faulty = [loop for loop in loops if loop.calls or (loop.spills and not may_spill)]
+    print(f"{isa} {path.name}: {len(loops)} loops, {len(faulty)} faulty" + " (may spill)" * may_spill)
     # Of the loops with the most multiplies, the shortest is the one for the interior.
     main = max(loops, key=lambda loop: (loop.multiplies, -len(loop.body)), default=None)
     for loop in sorted(loops, key=lambda loop: (loop.function, loop.multiplies)):

@@ -78,9 +78,9 @@ configure() {
     local tests=(libcriterion-dev libpthreadpool-dev) bench=(g++ libbenchmark-dev libpthreadpool-dev)
     case $1 in
     release | onnxruntime) ;;
-    dev) packages+=("${tests[@]}") ;;
+    dev) packages+=("${tests[@]}" python3-numpy) ;;
     bench) packages+=("${bench[@]}") ;;
-    strict) packages+=("${tests[@]}" "${bench[@]}") ;;
+    strict) packages+=("${tests[@]}" "${bench[@]}" python3-numpy) ;;
     asan | tsan | fuzz) packages+=("${tests[@]}" clang-19 libclang-rt-19-dev llvm-19) ;;
     aarch64) packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user) ;;
     *) packages+=(libpthreadpool-dev) ;;

@@ -21,6 +21,7 @@ typedef struct cvp_problem {
     cvp_view src, dst;
     /** Whether the activation is one that a cvp_sink can apply. */
     bool plain;
+    bool residual;
     /** Per axis: whether some phases have fewer taps. */
     bool uneven[CVP_AXES];
     /** Per axis: the Winograd tile asked for, or 0. */
@@ -94,30 +95,33 @@ static inline int64_t cvp_tap_count(const cvp_axis axis[CVP_AXES]) {
     return axis[0].taps * axis[1].taps * axis[2].taps;
 }
 
-/** Whether blocks of channels can go from registers to this destination, epilogue included. */
-static inline bool cvp_sinks_blocks(const cvp_problem *problem, const cvp_view *dst) {
-    return problem->plain && cvp_is_native(dst);
+/** Whether a cvp_sink can do the epilogue, for sums that are `simple`: whole blocks in one pass. */
+static inline bool cvp_can_sink(const cvp_problem *problem, bool simple) {
+    return problem->plain && (problem->dst.type == CVP_F32 || (simple && !problem->residual));
+}
+
+/** Whether blocks of channels can go from registers to this destination. */
+static inline bool cvp_sinks_blocks(const cvp_problem *problem, const cvp_view *dst, bool simple) {
+    return cvp_can_sink(problem, simple) && cvp_has_whole_blocks(dst);
+}
+
+/** The sink for the channels from `first` on, whose data is `at` elements further. */
+static inline cvp_sink cvp_sink_at(const cvp_sink *sink, int64_t first, ptrdiff_t at) {
+    cvp_sink moved = *sink;
+    moved.data = (char *)sink->data + at * (sink->half ? 2 : 4);
+    moved.addend = sink->addend ? sink->addend + at : NULL;
+    moved.bias = sink->bias ? sink->bias + first : NULL;
+    return moved;
 }
 
 /** The job's destination and epilogue, for microkernels that store by themselves. */
 static inline cvp_sink cvp_job_sink(const cvp_job *job) {
     const cvp_epilogue *e = &job->epilogue;
-    return (cvp_sink){cvp_floats(&job->dst),
-                      e->residual ? (const float *)e->residual + job->dst.offset : NULL,
-                      e->bias,
-                      e->activation.min,
-                      e->activation.max,
-                      e->activation.kind != CVP_IDENTITY};
-}
-
-/** The sink for the channels from `first` on, whose data is `at` floats further. */
-static inline cvp_sink cvp_sink_at(const cvp_sink *sink, int64_t first, ptrdiff_t at) {
-    return (cvp_sink){sink->data + at,
-                      sink->addend ? sink->addend + at : NULL,
-                      sink->bias ? sink->bias + first : NULL,
-                      sink->min,
-                      sink->max,
-                      sink->clamps};
+    const cvp_sink whole = {
+        job->dst.base,           e->residual,       e->bias,
+        e->activation.min,       e->activation.max, e->activation.kind != CVP_IDENTITY,
+        job->dst.type == CVP_F16};
+    return cvp_sink_at(&whole, 0, job->dst.offset);
 }
 
 /** Narrows a job to up to `count` of its channels, from `first` on. */

@@ -21,12 +21,12 @@ static inline double cvp_fma_cycles(const cvp_problem *problem) {
 static inline double cvp_transfer_cycles(const cvp_problem *problem, const cvp_view *tensor,
                                          bool planar_tile) {
     const double copy = 1.5 + cvp_fma_cycles(problem);
-    return cvp_is_planar(tensor) == planar_tile ? copy : copy + 4 * cvp_fma_cycles(problem);
+    return cvp_is_planar(tensor) == planar_tile ? copy : copy + 2 + 3 * cvp_fma_cycles(problem);
 }
 
 /** Streaming `bytes` of weights once: from L2, from L3, or more and more from memory. */
 static inline double cvp_stream_cycles(double bytes) {
-    const double l2_bytes = 5e5, l3_bytes = 14e6;
+    const double l2_bytes = 5e5, l3_bytes = 10e6;
     if (bytes < l2_bytes)
         return bytes / 48;
     return bytes / 22 + (bytes > l3_bytes ? (bytes - l3_bytes) / 14 : 0);

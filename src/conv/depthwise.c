@@ -15,14 +15,15 @@ typedef struct workspace {
     float *staged, *planes, *sums;
 } workspace;
 
-static bool streams(const cvp_axis *width) {
-    return width->taps == 3 && width->dilation == 1 && width->stride <= 2;
+static bool streams(const cvp_problem *problem) {
+    const cvp_axis *width = &problem->axis[2];
+    return width->taps == 3 && width->dilation == 1 && width->stride <= 2 && !problem->uneven[2];
 }
 
 /** Whether groups are mixed by the streaming tile itself, which needs no spreading. */
 static bool twists(const cvp_problem *problem) {
     return problem->in_channels == problem->out_channels && CVP_BLOCK % problem->in_channels == 0 &&
-           streams(&problem->axis[2]) && !problem->uneven[2];
+           streams(problem);
 }
 
 static bool spreads(const cvp_problem *problem) {
@@ -58,22 +59,45 @@ static bool is_channels_last(const cvp_view *view) {
 /** The blocks that a task walks together: channels last has them all in each pixel. */
 static int64_t task_blocks(const cvp_problem *problem) {
     const bool last = is_channels_last(&problem->src) || is_channels_last(&problem->dst);
-    return last ? cvp_min(cvp_blocks(problem->groups * problem->out_channels), 16) : 1;
+    return last ? cvp_min(cvp_blocks(problem->groups * problem->out_channels), 4) : 1;
 }
 
 static cvp_box choose_box(const cvp_problem *problem, int64_t unit[CVP_AXES]) {
     /* Read in place, only the slices of one window must stay in cache, so boxes can be deep. */
     const int64_t deep =
-        !spreads(problem) && cvp_is_native(&problem->src) && problem->axis[0].taps > 1 ? 4 : 1;
+        !spreads(problem) && cvp_is_native(&problem->src) && problem->axis[0].taps > 1 ? 3 : 1;
     unit[0] = cvp_min(problem->axis[0].taps, 4) * deep;
     unit[1] = cvp_min(problem->axis[1].taps, 4);
     unit[2] = problem->kernels->strip_outputs;
-    const int64_t cached_pixels = 4096 * deep,
+    const int64_t cached_pixels = 8192 * deep,
                   planes = spreads(problem) ? problem->in_channels + 1 : 1;
     cvp_box box = cvp_fit_box(problem, unit, cached_pixels,
                               cached_pixels / cvp_max(planes, task_blocks(problem)));
     box.images = 1;
     return box;
+}
+
+/** Whether the kernel reads the source and writes the destination itself. */
+typedef struct route {
+    bool in_place, sinks;
+} route;
+
+static route find_route(const cvp_problem *problem, const cvp_view *src, const cvp_view *dst,
+                        bool whole_blocks) {
+    bool readable =
+        !spreads(problem) && cvp_has_whole_blocks(src) && (whole_blocks || src->spare_lanes);
+    if (!streams(problem))
+        return (route){readable && src->type == CVP_F32,
+                       whole_blocks && cvp_sinks_blocks(problem, dst, true)};
+    /* A group's lines are read once for each channel, so they must stay in L1: that needs dense
+     * pixels. */
+    readable &= problem->in_channels == 1 || !is_channels_last(src);
+    const bool one_pass =
+        problem->in_channels == 1 &&
+        problem->axis[0].taps * problem->axis[1].taps <= problem->kernels->stream_half_rows;
+    /* The streaming tile takes float16 on both sides or on neither. */
+    const bool sinks = whole_blocks && cvp_sinks_blocks(problem, dst, readable && one_pass);
+    return (route){readable && (src->type == CVP_F32 || sinks), sinks};
 }
 
 static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
@@ -87,7 +111,7 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     const double pixels = cvp_output_pixels(problem), planes = (double)problem->in_channels;
     const double rows = planes * (double)(axis[0].out * axis[0].taps) * cvp_inside_share(&axis[0]) *
                         (double)(axis[1].out * axis[1].taps) * cvp_inside_share(&axis[1]);
-    const double per_row = streams(&axis[2])
+    const double per_row = streams(problem)
                                ? (3.4 * (double)axis[2].out + 10) * cvp_fma_cycles(problem)
                                : cvp_strip_cycles(problem, &axis[2], 1.5);
     double cycles = rows * per_row + pixels * 2 * cvp_fma_cycles(problem);
@@ -95,9 +119,10 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
         pixels * (double)cvp_footprint(axis, box.out, size) / (double)cvp_volume(box.out);
     if (spreads(problem))
         cycles += inputs * planes * (1 + 2 * cvp_fma_cycles(problem));
-    if (spreads(problem) || !cvp_is_native(&problem->src))
+    const route r = find_route(problem, &problem->src, &problem->dst, true);
+    if (!r.in_place)
         cycles += inputs * cvp_transfer_cycles(problem, &problem->src, false);
-    if (!cvp_sinks_blocks(problem, &problem->dst))
+    if (!r.sinks)
         cycles += pixels * cvp_transfer_cycles(problem, &problem->dst, false);
     return CVP_JOB_CYCLES + cycles * (double)cvp_blocks(problem->groups * problem->out_channels);
 }
@@ -201,16 +226,14 @@ static void spread_groups(const cvp_job *job, int64_t first_output, const worksp
 /** Computes the job's blocks, all of which can or cannot be read and written in place alike. */
 static void run_blocks(const cvp_job *job, const workspace *w) {
     const cvp_problem *problem = job->problem;
-    const bool whole = job->dst.channels % CVP_BLOCK == 0;
-    const bool in_place =
-        !spreads(problem) && cvp_is_native(&job->src) && (whole || job->src.spare_lanes);
-    const bool sinks = cvp_sinks_blocks(problem, &job->dst) && whole;
+    const route r = find_route(problem, &job->src, &job->dst, job->dst.channels % CVP_BLOCK == 0);
+    const bool in_place = r.in_place, sinks = r.sinks;
     const cvp_view staged = cvp_blocked_tile(w->planes, CVP_BLOCK, job->src.size);
     const cvp_view sums = cvp_blocked_tile(w->sums, CVP_BLOCK, job->dst.size);
     const cvp_view *source = in_place ? &job->src : &staged, *target = sinks ? &job->dst : &sums;
     const cvp_line *lines_end = list_lines(job, w, source, target);
     const cvp_axis *width = &job->axis[2];
-    const bool streaming = streams(width);
+    const bool streaming = streams(problem);
     cvp_streaming stream = {NULL,
                             NULL,
                             w->lines,
@@ -235,9 +258,10 @@ static void run_blocks(const cvp_job *job, const workspace *w) {
     const cvp_sink first_sink = sinks ? cvp_job_sink(job) : (cvp_sink){.data = w->sums};
     for (int64_t channel = 0; channel < job->dst.channels; channel += CVP_BLOCK) {
         const int64_t first = job->first_channel + channel;
-        const float *src = w->planes, *weights = job->weights + first * terms;
+        const void *src = w->planes;
+        const float *weights = job->weights + first * terms;
         if (in_place)
-            src = cvp_floats(source) + cvp_channel_offset(source, first);
+            src = cvp_element(source, cvp_channel_offset(source, first));
         else if (spreads(problem))
             spread_groups(job, first, w);
         else

@@ -43,6 +43,11 @@ static cvp_box choose_box(const cvp_problem *problem, bool planar, int64_t unit[
     return cvp_fit_box(problem, unit, pixels, staged_floats / cvp_staged_channels(problem, planar));
 }
 
+static bool can_sink(const cvp_problem *problem, const cvp_view *dst) {
+    const bool one_pass = problem->in_channels * cvp_tap_count(problem->axis) <= CVP_DEFAULT_SLICE;
+    return cvp_sinks_blocks(problem, dst, one_pass && problem->out_channels % CVP_BLOCK == 0);
+}
+
 static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     recipe->planar = cvp_prefers_planes(problem);
     if (!cvp_can_stage(problem, ONE_PIXEL, cvp_staged_channels(problem, false)))
@@ -57,7 +62,7 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
         cycles += (double)(box.images * cvp_footprint(problem->axis, box.out, size)) *
                   (double)cvp_staged_channels(problem, recipe->planar) / CVP_BLOCK *
                   cvp_transfer_cycles(problem, &problem->src, recipe->planar);
-    if (!cvp_sinks_blocks(problem, &problem->dst))
+    if (!can_sink(problem, &problem->dst))
         cycles += rows * (double)cvp_blocks(problem->out_channels) *
                   cvp_transfer_cycles(problem, &problem->dst, false);
     return cycles * cvp_output_pixels(problem) / rows;
@@ -108,8 +113,7 @@ static void multiply_stretches(const cvp_job *job, const cvp_product *whole, con
                                                   w * axis[2].stride};
                     const ptrdiff_t to = cvp_pixel_offset(target, image, (int64_t[]){d, h, w});
                     part.src = whole->src + cvp_pixel_offset(source, image, in);
-                    part.sink.data = whole->sink.data + to;
-                    part.sink.addend = whole->sink.addend ? whole->sink.addend + to : NULL;
+                    part.sink = cvp_sink_at(&whole->sink, 0, to);
                     part.rows = whole->rows - cvp_max(w + stretch->out[2] - axis[2].out, 0);
                     cvp_multiply(job, &part);
                 }
@@ -121,7 +125,7 @@ static void run(const cvp_job *job, void *scratch) {
     const cvp_box box = cvp_job_box(job);
     const workspace w = lay_out(&(cvp_arena){scratch, 0}, problem, job->recipe, job->axis, &box);
     const cvp_view source = cvp_window_source(job, planar, &w.staged);
-    const bool staged = source.base == w.staged.base, sinks = cvp_sinks_blocks(problem, &job->dst);
+    const bool staged = source.base == w.staged.base, sinks = can_sink(problem, &job->dst);
     const cvp_view *target = sinks ? &job->dst : &w.sums;
 
     const int64_t depth = problem->in_channels * cvp_tap_count(job->axis),

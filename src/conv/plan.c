@@ -86,6 +86,7 @@ static cvp_status pose_problem(cvp_conv *conv, const cvp_conv_desc *desc, cvp_er
                        .src = conv->shapes.src.view};
     CVP_TRY(cvp_select_kernels(desc->isa, &p->kernels, error));
     conv->desc.isa = p->kernels->isa;
+    p->residual = desc->residual;
     p->plain = desc->activation.kind <= CVP_CLAMP;
 
     fold_axes(conv->shapes.axis, &p->src, &conv->shapes.dst.view);

@@ -30,9 +30,10 @@ static inline ptrdiff_t cvp_column_offset(const cvp_planes *planes, const cvp_ax
                               : x % width->stride * planes->staged.image_stride + x / width->stride;
 }
 
-/** Whether vectors of pixels can go from registers to this destination, epilogue included. */
+/** Whether vectors of pixels can go from registers to this destination. */
 static inline bool cvp_sinks_planes(const cvp_problem *problem, const cvp_view *dst) {
-    return problem->plain && dst->type == CVP_F32 && dst->stride[2] == 1 && cvp_is_planar(dst);
+    return cvp_can_sink(problem, dst->size[2] % CVP_BLOCK == 0) && dst->stride[2] == 1 &&
+           cvp_is_planar(dst);
 }
 
 /** The cycles that a box spends on staging and, unless it `sinks`, on storing. */

@@ -146,9 +146,10 @@ double cvp_product_cycles(const cvp_problem *problem, double rows, double terms,
     const double latency = 4.5, fma = cvp_fma_cycles(problem);
     const double by_rows = rows * (width * fma + (width * fma < 1 ? 0.08 : 0.01));
     const double step = by_rows > latency ? by_rows : latency;
-    const double tile_overhead = 3, call_cycles = 40;
+    const double per_tile = 40, per_call = 60,
+                 tiles = ceil(rows / (double)cvp_tile_rows(kernels, problem->out_channels));
     const double steps = terms * blocks / width;
-    const double arithmetic = steps * step + steps / depth * (step * tile_overhead + call_cycles);
+    const double arithmetic = steps * step + steps / depth * (tiles * per_tile + per_call);
     return cvp_overlapped(arithmetic, cvp_stream_cycles(terms * blocks * CVP_CACHE_LINE));
 }
 

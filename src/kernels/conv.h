@@ -13,7 +13,7 @@
  * of the epilogue that is cheap enough to repeat in every tile; the store kernels do all of it.
  */
 typedef struct cvp_sink {
-    float *data;
+    void *data;
     /** A residual, or `data` itself to accumulate; or NULL. */
     const float *addend;
     /** One per lane, in whole blocks; or NULL. */
@@ -21,6 +21,8 @@ typedef struct cvp_sink {
     /** `min` and `max` apply if `clamps`. */
     float min, max;
     bool clamps;
+    /** Whether `data` is float16. It then has no addend and takes whole blocks in a single pass. */
+    bool half;
 } cvp_sink;
 
 /** `length` neighbouring inputs that each row multiplies with the next `length` weight rows. */
@@ -33,8 +35,8 @@ typedef struct cvp_run {
  *   sum = the sum over runs, and i below their length, of
  *         src[src_rows[r] + offset + i] * (the next weight row)[l], in that order,
  * goes to the sink at dst_rows[r] + l / 16 * dst_block_stride + l % 16. A weight row is `lanes`
- * rounded up to whole blocks, at most `mac_blocks` of them. Lanes from `lanes` up to `width`
- * become 0. A row's result does not depend on the other rows.
+ * rounded up to whole blocks, at most `mac_blocks` of them. `width` is `lanes`, or the end of their
+ * last block, up to which lanes then become 0. A row's result does not depend on the other rows.
  */
 typedef struct cvp_mac {
     const float *src, *weights;
@@ -121,7 +123,7 @@ typedef void cvp_sliding_kernel(const cvp_sliding *sliding);
 
 /**
  * The sum of `slide_blocks` for three neighbouring taps, where a strip would do too little between
- * its branches: the weights of three filter rows stay in registers while a whole line streams by.
+ * its branches: the weights of a few filter rows stay in registers while a whole line streams by.
  * Tap t of output o reads input o * stride + t - pad, if that is in [0, inputs), with the block of
  * weights at row.weights + 16 t. The sink's data is read as well as written.
  *
@@ -130,7 +132,10 @@ typedef void cvp_sliding_kernel(const cvp_sliding *sliding);
  * further on.
  */
 typedef struct cvp_streaming {
-    const float *src, *weights;
+    /** Of the sink's type. With float16, a line has at most `stream_half_rows` rows and `group`
+     * is 1. */
+    const void *src;
+    const float *weights;
     const cvp_line *lines, *lines_end;
     int64_t inputs, outputs, pad;
     /** 1 or 2. */

@@ -38,6 +38,8 @@ typedef struct cvp_kernels {
     int mac_blocks, mac_rows, mac_narrow_rows;
     /** The sliding tile: its outputs, and the taps of one slide at most. */
     int strip_outputs, strip_taps;
+    /** The filter rows that the streaming tile takes in float16; may be 0. */
+    int stream_half_rows;
 #define CVP_SLOT(contract, name) contract *name;
     CVP_KERNEL_SLOTS(CVP_SLOT)
 #undef CVP_SLOT

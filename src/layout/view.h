@@ -30,9 +30,14 @@ static inline int64_t cvp_blocks(int64_t channels) {
 
 static inline bool cvp_is_planar(const cvp_view *view) { return view->lane_stride != 1; }
 
-/** Whether microkernels can read and write it in place. */
+/** Whether each 16 channels of a pixel lie together. */
+static inline bool cvp_has_whole_blocks(const cvp_view *view) {
+    return !cvp_is_planar(view) && view->first_lane == 0;
+}
+
+/** Whether every microkernel can read it in place. */
 static inline bool cvp_is_native(const cvp_view *view) {
-    return view->type == CVP_F32 && !cvp_is_planar(view) && view->first_lane == 0;
+    return view->type == CVP_F32 && cvp_has_whole_blocks(view);
 }
 
 static inline ptrdiff_t cvp_channel_offset(const cvp_view *view, int64_t channel) {
@@ -45,6 +50,11 @@ static inline ptrdiff_t cvp_pixel_offset(const cvp_view *view, int64_t image,
                                          const int64_t at[CVP_AXES]) {
     return image * view->image_stride + at[0] * view->stride[0] + at[1] * view->stride[1] +
            at[2] * view->stride[2];
+}
+
+/** The element `at` after the view's first. */
+static inline void *cvp_element(const cvp_view *view, ptrdiff_t at) {
+    return (char *)view->base + (view->offset + at) * (ptrdiff_t)cvp_type_bytes(view->type);
 }
 
 /** The first element of a float32 view. */

@@ -5,10 +5,16 @@
 
 enum { MOST_ITEMS = 24 };
 
+/** Sometimes float16, if the call `allows` it. */
+static cvp_type random_type(rng *r, bool allows) {
+    return allows && one_in(r, 2) ? CVP_F16 : CVP_F32;
+}
+
 /** With `biases` values for a bias, which is sometimes left out if they are whole blocks. */
-static cvp_sink random_sink(rng *r, int64_t count, int64_t biases) {
-    cvp_sink sink = {.data = integers(r, CVP_F32, count), .min = -50, .max = 70};
-    if (one_in(r, 2))
+static cvp_sink random_sink(rng *r, cvp_type type, int64_t count, int64_t biases) {
+    cvp_sink sink = {
+        .data = integers(r, type, count), .min = -50, .max = 70, .half = type == CVP_F16};
+    if (!sink.half && one_in(r, 2))
         sink.addend = one_in(r, 2) ? sink.data : integers(r, CVP_F32, count);
     if (biases % CVP_BLOCK || one_in(r, 2))
         sink.bias = integers(r, CVP_F32, biases);
@@ -40,6 +46,7 @@ static void try_mac(const cvp_kernels *kernels, rng *r) {
     const ptrdiff_t block_stride = rows * 17;
     const int64_t count =
         (blocks - 1) * block_stride + (rows - 1) * 17 + (width - 1) % CVP_BLOCK + 1;
+    const cvp_type type = random_type(r, lanes == row_width);
     const cvp_mac mac = {.src = integers(r, CVP_F32, 50 + reach),
                          .weights = integers(r, CVP_F32, depth * row_width),
                          .src_rows = src_rows,
@@ -50,10 +57,10 @@ static void try_mac(const cvp_kernels *kernels, rng *r) {
                          .lanes = lanes,
                          .width = width,
                          .dst_block_stride = block_stride,
-                         .sink = random_sink(r, count, row_width),
+                         .sink = random_sink(r, type, count, row_width),
                          .upcoming = integers(r, CVP_F32, 0)};
 
-    float *expected = copy_of(mac.sink.data, CVP_F32, count);
+    void *expected = copy_of(mac.sink.data, type, count);
     for (int64_t row = 0; row < rows; row++) {
         for (int64_t lane = 0; lane < width; lane++) {
             float sum = 0;
@@ -63,17 +70,19 @@ static void try_mac(const cvp_kernels *kernels, rng *r) {
                     sum += mac.src[src_rows[row] + run->offset + i] *
                            mac.weights[term++ * row_width + lane];
             const ptrdiff_t at = dst_rows[row] + lane / CVP_BLOCK * block_stride + lane % CVP_BLOCK;
-            expected[at] = lane < lanes ? through(&mac.sink, sum, lane, at) : 0;
+            ref_store(type, expected, at, lane < lanes ? through(&mac.sink, sum, lane, at) : 0);
         }
     }
     kernels->mac(&mac);
-    require_close(mac.sink.data, expected, CVP_F32, count, 0);
+    require_close(mac.sink.data, expected, type, count, 0);
 }
 
 Test(conv_kernels, mac) { for_each_isa(try_mac, 600); }
 
 static void try_mac_planes(const cvp_kernels *kernels, rng *r) {
-    const int64_t pixels = between(r, 1, 150), term_count = between(r, 1, MOST_ITEMS);
+    const bool whole = one_in(r, 3);
+    const int64_t pixels = cvp_round_up(between(r, 1, 150), whole ? CVP_BLOCK : 1),
+                  term_count = between(r, 1, MOST_ITEMS);
     const int channels = (int)between(r, 1, kernels->mac_rows);
     const ptrdiff_t pitch = pixels + between(r, 0, 3);
     const int64_t count = (2 * channels - 1) * pitch + pixels;
@@ -81,6 +90,7 @@ static void try_mac_planes(const cvp_kernels *kernels, rng *r) {
     for (int64_t k = 0; k < term_count; k++)
         terms[k] = k ? between(r, 0, 50) : 50;
     const cvp_line lines[] = {{.src = 7}, {.dst = pitch}};
+    const cvp_type type = random_type(r, whole);
     const cvp_plane_mac mac = {.src = integers(r, CVP_F32, 57 + cvp_round_up(pixels, CVP_BLOCK)),
                                .weights = integers(r, CVP_F32, term_count * kernels->mac_rows),
                                .terms = terms,
@@ -90,9 +100,9 @@ static void try_mac_planes(const cvp_kernels *kernels, rng *r) {
                                .pixels = pixels,
                                .channels = channels,
                                .dst_channel_stride = 2 * pitch,
-                               .sink = random_sink(r, count, kernels->mac_rows)};
+                               .sink = random_sink(r, type, count, kernels->mac_rows)};
 
-    float *expected = copy_of(mac.sink.data, CVP_F32, count);
+    void *expected = copy_of(mac.sink.data, type, count);
     EACH(line, lines)
         for (int64_t c = 0; c < channels; c++)
             for (int64_t x = 0; x < pixels; x++) {
@@ -101,10 +111,10 @@ static void try_mac_planes(const cvp_kernels *kernels, rng *r) {
                     sum +=
                         mac.src[line->src + terms[k] + x] * mac.weights[k * kernels->mac_rows + c];
                 const ptrdiff_t at = line->dst + c * mac.dst_channel_stride + x;
-                expected[at] = through(&mac.sink, sum, c, at);
+                ref_store(type, expected, at, through(&mac.sink, sum, c, at));
             }
     kernels->mac_planes(&mac);
-    require_close(mac.sink.data, expected, CVP_F32, count, 0);
+    require_close(mac.sink.data, expected, type, count, 0);
 }
 
 Test(conv_kernels, mac_planes) { for_each_isa(try_mac_planes, 300); }
@@ -143,6 +153,7 @@ static void try_sliding(const cvp_kernels *kernels, rng *r) {
         strips[i] = (cvp_strip){i * count / 4, (int)between(r, 1, most), slides + i,
                                 slides + between(r, i, 3)};
     }
+    const cvp_type type = random_type(r, true);
     const cvp_sliding s = {.src = integers(r, CVP_F32, 110 + 20 * (most + kernels->strip_taps)),
                            .weights = integers(r, CVP_F32, 80 + 20 * (int64_t)kernels->strip_taps),
                            .lines = lines,
@@ -152,29 +163,32 @@ static void try_sliding(const cvp_kernels *kernels, rng *r) {
                            .src_step = between(r, 1, 20),
                            .weight_step = between(r, 1, 20),
                            .dst_step = dst_step,
-                           .sink = random_sink(r, count, scalars ? 1 : CVP_BLOCK)};
+                           .sink = random_sink(r, type, count, scalars ? 1 : CVP_BLOCK)};
 
-    float *expected = copy_of(s.sink.data, CVP_F32, count);
+    void *expected = copy_of(s.sink.data, type, count);
     EACH(line, lines)
         EACH(strip, strips)
             for (int64_t o = 0; o < strip->outputs; o++)
                 for (int64_t lane = 0; lane < CVP_BLOCK; lane++) {
                     const ptrdiff_t at = line->dst + strip->dst + o * dst_step + lane;
-                    expected[at] = through(&s.sink, slide_sum(&s, line, strip, o, lane, scalars),
-                                           scalars ? 0 : lane, at);
+                    ref_store(type, expected, at,
+                              through(&s.sink, slide_sum(&s, line, strip, o, lane, scalars),
+                                      scalars ? 0 : lane, at));
                 }
     (scalars ? kernels->slide_scalars : kernels->slide_blocks)(&s);
-    require_close(s.sink.data, expected, CVP_F32, count, 0);
+    require_close(s.sink.data, expected, type, count, 0);
 }
 
 Test(conv_kernels, sliding) { for_each_isa(try_sliding, 600); }
 
 static float stream_sum(const cvp_streaming *s, const cvp_line *line, int64_t o, int64_t lane) {
+    const cvp_type type = s->sink.half ? CVP_F16 : CVP_F32;
     float sum = 0;
     for (const cvp_filter_row *row = line->rows; row < line->rows_end; row++)
         for (int64_t t = 0, input = o * s->stride - s->pad; t < 3; t++, input++)
             for (int j = 0; j < s->group && input >= 0 && input < s->inputs; j++)
-                sum += s->src[line->src + row->src + input * s->src_step + (lane ^ j)] *
+                sum += (float)ref_load(type, s->src,
+                                       line->src + row->src + input * s->src_step + (lane ^ j)) *
                        s->weights[row->weights + t * CVP_BLOCK + j * s->twist_stride + (lane ^ j)];
     return sum;
 }
@@ -192,23 +206,26 @@ static void try_stream(const cvp_kernels *kernels, rng *r) {
     s.dst_step = between(r, 16, 19);
     s.twist_stride = between(r, 1, 50);
     const int64_t count = (2 * s.outputs - 1) * s.dst_step + CVP_BLOCK;
-    const cvp_line lines[] = {{7, 0, rows, rows + between(r, 1, 9)},
-                              {0, s.outputs * s.dst_step, rows + 2, rows + between(r, 2, 9)}};
+    const cvp_type type = random_type(r, s.group == 1 && kernels->stream_half_rows);
+    const int64_t most = type == CVP_F16 ? kernels->stream_half_rows : 9;
+    const cvp_line lines[] = {{7, 0, rows, rows + between(r, 1, most)},
+                              {0, s.outputs * s.dst_step, rows + 2, rows + between(r, 2, most)}};
     s.lines = lines;
     s.lines_end = lines + 2;
-    s.src = integers(r, CVP_F32, 37 + (s.inputs - 1) * s.src_step + CVP_BLOCK);
+    s.src = integers(r, type, 37 + (s.inputs - 1) * s.src_step + CVP_BLOCK);
     s.weights = integers(r, CVP_F32, 78 + (s.group - 1) * s.twist_stride);
-    s.sink = random_sink(r, count, CVP_BLOCK);
+    s.sink = random_sink(r, type, count, CVP_BLOCK);
 
-    float *expected = copy_of(s.sink.data, CVP_F32, count);
+    void *expected = copy_of(s.sink.data, type, count);
     EACH(line, lines)
         for (int64_t o = 0; o < s.outputs; o++)
             for (int64_t lane = 0; lane < CVP_BLOCK; lane++) {
                 const ptrdiff_t at = line->dst + o * s.dst_step + lane;
-                expected[at] = through(&s.sink, stream_sum(&s, line, o, lane), lane, at);
+                ref_store(type, expected, at,
+                          through(&s.sink, stream_sum(&s, line, o, lane), lane, at));
             }
     kernels->stream(&s);
-    require_close(s.sink.data, expected, CVP_F32, count, 0);
+    require_close(s.sink.data, expected, type, count, 0);
 }
 
 Test(conv_kernels, stream) { for_each_isa(try_stream, 400); }
