@@ -67,6 +67,11 @@ CVP_INLINE vec vec_zip_high(vec a, vec b) { return _mm256_unpackhi_ps(in_order(a
 CVP_INLINE vec vec_permute(vec v, vec_bits index) {
     return _mm256_permutevar8x32_ps(v, (__m256i)index);
 }
+CVP_INLINE vec vec_pick(vec a, vec b, vec_bits index) {
+    return _mm256_blendv_ps(_mm256_permutevar8x32_ps(a, (__m256i)index),
+                            _mm256_permutevar8x32_ps(b, (__m256i)index),
+                            (vec)_mm256_slli_epi32((__m256i)index, 28));
+}
 
 /* Transposes 4 x 4 floats within each half of the registers, then the halves. */
 CVP_INLINE void vec_transpose(vec v[VEC_LANES]) {

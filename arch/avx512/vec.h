@@ -24,8 +24,9 @@ CVP_INLINE void vec_store(float *p, vec v) { _mm512_storeu_ps(p, v); }
 CVP_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); }
 CVP_INLINE vec vec_max(vec a, vec b) { return _mm512_max_ps(a, b); }
 CVP_INLINE vec vec_min(vec a, vec b) { return _mm512_min_ps(a, b); }
+/* The fix-up's table puts `a` in place of the maximum where `a` is a quiet or a signalling NaN. */
 CVP_INLINE vec vec_max_nan(vec a, vec b) {
-    return _mm512_mask_max_ps(a, _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q), a, b);
+    return _mm512_fixupimm_ps(vec_max(a, b), a, _mm512_set1_epi32(0x11), 0);
 }
 CVP_INLINE vec vec_max_bits(vec a, vec b) { return (vec)_mm512_max_epi32((__m512i)a, (__m512i)b); }
 
@@ -64,6 +65,9 @@ CVP_INLINE vec vec_zip_high(vec a, vec b) { return in_turn(a, b, 8); }
 
 CVP_INLINE vec vec_permute(vec v, vec_bits index) {
     return _mm512_permutexvar_ps((__m512i)index, v);
+}
+CVP_INLINE vec vec_pick(vec a, vec b, vec_bits index) {
+    return _mm512_permutex2var_ps(a, (__m512i)index, b);
 }
 
 /* Transposes 4 x 4 floats within each quarter of the registers, then the quarters. */

@@ -6,8 +6,11 @@
 
 #include <math.h>
 
-/** Registers that accumulate at once, and the most items that share them. */
-enum { POOL_VECS = 8, POOL_ITEMS = 4 };
+/** The registers that accumulate at once, and the blocks that share them. */
+enum { POOL_VECS = 8, POOL_BLOCKS = BLOCK_VECS > 2 ? 2 : 4 };
+
+/** The innermost loop of a job. */
+enum { INNER = CVP_POOL_LOOPS - 1 };
 
 /** What a kernel body is specialised for. */
 typedef struct variant {
@@ -24,26 +27,79 @@ typedef struct variant {
                                        : body((variant){CVP_POOL_AVERAGE, CVP_F16}, __VA_ARGS__)))
 
 CVP_INLINE vec identity(variant v) { return vec_splat(v.kind == CVP_POOL_MAX ? -INFINITY : 0); }
-CVP_INLINE vec combine(variant v, vec a, vec b) {
-    return v.kind == CVP_POOL_MAX ? vec_max_nan(a, b) : a + b;
+/** Quickest when `total` is the operand that arrives last. */
+CVP_INLINE vec combine(variant v, vec total, vec x) {
+    return v.kind == CVP_POOL_MAX ? vec_max_nan(x, total) : total + x;
 }
+
 CVP_INLINE ptrdiff_t element_bytes(cvp_type type) { return type == CVP_F32 ? 4 : 2; }
 
-/** The mask of the first `n` lanes. */
-CVP_INLINE vec_bits first_of(int n) { return (vec_bits)vec_keep((vec)~(vec_bits){0}, n); }
+/** Whether bundles pay for their code: not where converting a half takes a call. */
+CVP_INLINE bool is_bundled(variant v) { return v.type == CVP_F32 || VEC_ISA != CVP_ISA_SIMDE; }
 
-/** How many items of `vecs` registers each go together. */
-CVP_INLINE int items_together(int vecs) { return (int)cvp_min(POOL_ITEMS, POOL_VECS / vecs); }
+/** `items` that go together, `step` bytes apart, each with `n` elements in `vecs` registers. */
+typedef struct bundle {
+    ptrdiff_t step;
+    int items, vecs, n;
+} bundle;
+
+/** Where an item lies. Three offsets and a base for every four items suit x86's address modes. */
+CVP_INLINE char *item_at(const char *first, bundle b, int item) {
+    const char *base = first + (item - item % 4) * b.step;
+    ptrdiff_t offset = item % 4 * b.step;
+    if (item >= 4)
+        OPAQUE(base);
+    if (item % 4)
+        OPAQUE(offset);
+    return (char *)base + offset;
+}
+
+/** Register `i` of the bundle at `tap`. */
+CVP_INLINE vec load_tap(variant v, const char *tap, bundle b, int i) {
+    const int first = i % b.vecs * VEC_LANES;
+    return load_elements(item_at(tap, b, i / b.vecs), v.type, first, vec_part(b.n, first));
+}
+
+CVP_INLINE void start_totals(variant v, bundle b, vec *totals) {
+    CVP_UNROLL
+    for (int i = 0; i < b.items * b.vecs; i++)
+        totals[i] = identity(v);
+}
+
+CVP_INLINE void absorb(variant v, const char *tap, bundle b, vec *totals) {
+    OPAQUE(tap);
+    CVP_UNROLL
+    for (int i = 0; i < b.items * b.vecs; i++)
+        totals[i] = combine(v, totals[i], load_tap(v, tap, b, i));
+}
+
+/** Reduces the bundle at `src` over the job's taps, of which there are some. */
+CVP_INLINE void fold(variant v, const cvp_pool_job *job, const char *src, bundle b, vec *totals) {
+    const ptrdiff_t *tap = job->taps, *end = tap + job->tap_count;
+    OPAQUE(src);
+    CVP_UNROLL
+    for (int i = 0; i < b.items * b.vecs; i++)
+        totals[i] = load_tap(v, src, b, i);
+    while (++tap != end)
+        absorb(v, src + *tap * element_bytes(v.type), b, totals);
+}
+
+/**
+ * Reduces `n` elements at `src` over the job's taps, if any, into `vecs` registers, and loads no
+ * others. One slow copy serves the few items that lie at the end of the source.
+ */
+void KERNEL(fold_exactly)(const cvp_pool_job *job, const char *src, int n, int vecs, vec *totals);
 
 /** One run of the innermost loop: its indices in the outer loops, and its first item. */
-typedef struct row {
-    int64_t index[CVP_POOL_LOOPS - 1];
+typedef struct run {
+    int64_t index[INNER];
     ptrdiff_t src, dst;
-} row;
+} run;
 
-CVP_INLINE bool next_row(const cvp_pool_job *job, row *r) {
+/** Advances the first `loops` loops, and gives whether they have not ended. */
+CVP_INLINE bool next_run(const cvp_pool_job *job, int loops, run *r) {
     CVP_UNROLL
-    for (int level = CVP_POOL_LOOPS - 2; level >= 0; level--) {
+    for (int level = loops - 1; level >= 0; level--) {
         const cvp_pool_loop *loop = &job->loop[level];
         r->src += loop->src_step;
         r->dst += loop->dst_step;
@@ -56,34 +112,55 @@ CVP_INLINE bool next_row(const cvp_pool_job *job, row *r) {
     return false;
 }
 
-/** The last element at which an item may start that loads `reach` elements from there on. */
-CVP_INLINE ptrdiff_t last_start(variant v, const cvp_pool_job *job, ptrdiff_t reach) {
-    return ((const char *)job->src_end - (const char *)job->src) / element_bytes(v.type) - reach;
+CVP_INLINE ptrdiff_t last_tap(const cvp_pool_job *job) {
+    return job->tap_count ? job->taps[job->tap_count - 1] : 0;
 }
 
-/** Stores the blocks of `items` items, `step` apart, under the job's `lanes` and `spare`. */
-CVP_INLINE void store_items(const cvp_pool_job *job, cvp_type type, ptrdiff_t at, ptrdiff_t step,
-                            const vec *results, int items) {
-    void *dst = job->dst;
-    const int lanes = job->lanes;
-    if (lanes == CVP_BLOCK) {
-        CVP_UNROLL
-        for (int i = 0; i < items * BLOCK_VECS; i++)
-            store_elements(dst, type, at + i / BLOCK_VECS * step + i % BLOCK_VECS * VEC_LANES,
-                           results[i], VEC_LANES);
-        return;
-    }
-    const int width = job->spare ? CVP_BLOCK : lanes;
+/** How many of a loop's items may load as far as element `reach` is for the first. */
+CVP_INLINE int64_t items_within(variant v, const cvp_pool_job *job, const cvp_pool_loop *loop,
+                                ptrdiff_t reach) {
+    const ptrdiff_t bytes = (const char *)job->src_end - (const char *)job->src;
+    const ptrdiff_t room = (v.type == CVP_F32 ? bytes / 4 : bytes / 2) - reach;
+    if (room >= (loop->count - 1) * loop->src_step)
+        return loop->count;
+    return room < 0 ? 0 : room / loop->src_step + 1;
+}
+
+/** The divisor of a run's item i is `shared * weights[i * step]`, times its lane weights. */
+typedef struct divisors {
+    float shared;
+    const float *weights, *lanes;
+    ptrdiff_t step, lane_step;
+} divisors;
+
+CVP_INLINE divisors divisors_of(variant v, const cvp_pool_job *job, const run *r) {
+    divisors d = {job->divisor, cvp_pool_ones, cvp_pool_ones, 0, 0};
+    if (v.kind == CVP_POOL_MAX || !job->weighted)
+        return d;
+    if (job->lane_weights)
+        d.lanes = job->lane_weights;
     CVP_UNROLL
-    for (int j = 0; j < BLOCK_VECS; j++) {
-        const vec_bits used = first_of(lanes - j * VEC_LANES);
-        const int n = vec_part(width, j * VEC_LANES);
-        if (j > 0 && n == 0)
-            break;
-        CVP_UNROLL
-        for (int i = 0; i < items; i++)
-            store_elements(dst, type, at + i * step + j * VEC_LANES,
-                           vec_select(used, results[i * BLOCK_VECS + j], vec_zero()), n);
+    for (int level = 0; level < INNER; level++) {
+        const cvp_pool_loop *loop = &job->loop[level];
+        if (loop->weights)
+            d.shared *= loop->weights[r->index[level]];
+        d.lanes += r->index[level] * loop->lane_weight_step;
+    }
+    d.lane_step = job->loop[INNER].lane_weight_step;
+    if (job->loop[INNER].weights) {
+        d.weights = job->loop[INNER].weights;
+        d.step = 1;
+    }
+    return d;
+}
+
+/** Stores a bundle, whose step counts bytes of `type`. */
+CVP_INLINE void store_bundle(char *dst, cvp_type type, bundle b, const vec *results) {
+    OPAQUE(dst);
+    CVP_UNROLL
+    for (int i = 0; i < b.items * b.vecs; i++) {
+        const int first = i % b.vecs * VEC_LANES;
+        store_elements(item_at(dst, b, i / b.vecs), type, first, results[i], vec_part(b.n, first));
     }
 }
 

@@ -6,96 +6,79 @@
  */
 #include "pool.h"
 
-/** `items` lines that advance together, of which the first `lanes` lanes are loaded. */
+/** A bundle of lines that advance together, and the bundle of their results. */
 typedef struct lines {
-    ptrdiff_t src, dst, src_step, dst_step;
-    int items, lanes;
+    const char *src;
+    char *dst;
+    bundle in, out;
 } lines;
 
-CVP_INLINE void start(variant v, lines l, vec *totals) {
-    CVP_UNROLL
-    for (int i = 0; i < l.items * BLOCK_VECS; i++)
-        totals[i] = identity(v);
-}
+/** Computes the windows of one group from `begin` up to `end`. Positions count bytes. */
+CVP_INLINE void scan_group(variant v, const cvp_pool_line *line, lines l, int64_t pivot,
+                           int64_t begin, int64_t end) {
+    const ptrdiff_t step = line->src_step * element_bytes(v.type), stride = line->stride * step;
+    const ptrdiff_t dst_step = line->dst_step * (ptrdiff_t)sizeof(float);
+    const intptr_t head = (intptr_t)l.src, tail = head + line->inputs * step;
+    const char *dst_begin = l.dst + begin * dst_step, *dst_end = l.dst + end * dst_step;
+    char *dst = l.dst + end * dst_step;
+    intptr_t edge = head + line->first * step + end * stride;
+    vec totals[POOL_VECS];
 
-CVP_INLINE void absorb(variant v, const cvp_pool_job *job, lines l, ptrdiff_t at, vec *totals) {
-    CVP_UNROLL
-    for (int i = 0; i < l.items * BLOCK_VECS; i++) {
-        const int lane = i % BLOCK_VECS * VEC_LANES;
-        const vec x = load_elements(job->src, v.type, l.src + at + i / BLOCK_VECS * l.src_step + lane,
-                                    vec_part(l.lanes, lane));
-        totals[i] = combine(v, totals[i], x);
-    }
-}
+    start_totals(v, l.in, totals);
+    const char *tap = l.src + pivot * step;
+    do {
+        for (edge -= stride; (intptr_t)tap > edge && (intptr_t)tap > head;)
+            absorb(v, tap -= step, l.in, totals);
+        store_bundle(dst -= dst_step, CVP_F32, l.out, totals);
+    } while (dst != dst_begin);
 
-/** Computes the windows of one group from `begin` up to `end`. */
-CVP_INLINE void scan_group(variant v, const cvp_pool_job *job, const cvp_pool_line *line, lines l,
-                           int64_t pivot, int64_t begin, int64_t end) {
-    vec totals[POOL_VECS], results[POOL_VECS];
-    start(v, l, totals);
-    for (int64_t o = end - 1, at = pivot; o >= begin; o--) {
-        for (const int64_t stop = cvp_max(line->first + o * line->stride, 0); at > stop;)
-            absorb(v, job, l, --at * line->src_step, totals);
-        store_items(job, CVP_F32, l.dst + o * line->dst_step, l.dst_step, totals, l.items);
-    }
-    start(v, l, totals);
-    for (int64_t o = begin, at = pivot; o < end; o++) {
-        const int64_t stop = cvp_min(line->first + o * line->stride + line->taps, line->inputs);
-        while (at < stop)
-            absorb(v, job, l, at++ * line->src_step, totals);
-        const ptrdiff_t to = l.dst + o * line->dst_step;
-        CVP_UNROLL
-        for (int i = 0; i < l.items * BLOCK_VECS; i++) {
-            const ptrdiff_t suffix = to + i / BLOCK_VECS * l.dst_step + i % BLOCK_VECS * VEC_LANES;
-            results[i] = combine(v, vec_load((const float *)job->dst + suffix), totals[i]);
+    start_totals(v, l.in, totals);
+    tap = l.src + pivot * step;
+    for (edge += line->taps * step; dst != dst_end; edge += stride, dst += dst_step) {
+        while ((intptr_t)tap < edge && (intptr_t)tap < tail) {
+            absorb(v, tap, l.in, totals);
+            tap += step;
         }
-        store_items(job, CVP_F32, to, l.dst_step, results, l.items);
+        vec results[POOL_VECS];
+        CVP_UNROLL
+        for (int i = 0; i < l.in.items * BLOCK_VECS; i++)
+            results[i] = totals[i];
+        absorb((variant){v.kind, CVP_F32}, dst, l.out, results);
+        store_bundle(dst, CVP_F32, l.out, results);
     }
 }
 
-CVP_INLINE void scan_lines(variant v, const cvp_pool_job *job, const cvp_pool_line *line, lines l,
-                           int64_t group) {
-    for (int64_t lead = -line->phase; lead < line->outputs; lead += group) {
+CVP_INLINE void scan_lines(variant v, const cvp_pool_job *job, const cvp_pool_line *line,
+                           const run *r, int64_t first, int items, int lanes) {
+    const cvp_pool_loop *inner = &job->loop[INNER];
+    const ptrdiff_t bytes = element_bytes(v.type);
+    const lines l = {(const char *)job->src + (r->src + first * inner->src_step) * bytes,
+                     (char *)job->dst + (r->dst + first * inner->dst_step) * 4,
+                     {inner->src_step * bytes, items, BLOCK_VECS, lanes},
+                     {inner->dst_step * 4, items, BLOCK_VECS, CVP_BLOCK}};
+    for (int64_t lead = -line->phase; lead < line->outputs; lead += line->group) {
         const int64_t pivot = line->first + lead * line->stride + line->taps;
-        scan_group(v, job, line, l, cvp_clamp(pivot, 0, line->inputs), cvp_max(lead, 0),
-                   cvp_min(lead + group, line->outputs));
+        scan_group(v, line, l, cvp_clamp(pivot, 0, line->inputs), cvp_max(lead, 0),
+                   cvp_min(lead + line->group, line->outputs));
     }
 }
 
 CVP_INLINE void scan(variant v, const cvp_pool_job *job, const cvp_pool_line *line) {
-    const cvp_pool_loop *inner = &job->loop[CVP_POOL_LOOPS - 1];
-    const int together = items_together(BLOCK_VECS);
-    const int64_t group = cvp_scan_group(line->taps, line->stride);
-    const ptrdiff_t last = job->lanes == CVP_BLOCK
-                               ? PTRDIFF_MAX
-                               : last_start(v, job, (line->inputs - 1) * line->src_step + CVP_BLOCK);
-    row r = {0};
+    const int64_t count = job->loop[INNER].count;
+    const ptrdiff_t reach = (line->inputs - 1) * line->src_step + CVP_BLOCK;
+    run r = {0};
     do {
-        for (int64_t i = 0; i < inner->count;) {
-            /* Repeating a line costs less than running the last ones alone. */
-            const int64_t first = cvp_min(i, inner->count - together);
-            const ptrdiff_t src = r.src + first * inner->src_step;
-            if (first >= 0 && src + (together - 1) * inner->src_step <= last) {
-                const lines l = {src,
-                                 r.dst + first * inner->dst_step,
-                                 inner->src_step,
-                                 inner->dst_step,
-                                 together,
-                                 CVP_BLOCK};
-                scan_lines(v, job, line, l, group);
-                i += together;
-            } else {
-                const lines l = {.src = r.src + i * inner->src_step,
-                                 .dst = r.dst + i * inner->dst_step,
-                                 .items = 1,
-                                 .lanes = job->lanes};
-                scan_lines(v, job, line, l, group);
-                i++;
-            }
-        }
-    } while (next_row(job, &r));
+        const int64_t whole =
+            job->lanes < CVP_BLOCK ? items_within(v, job, &job->loop[INNER], r.src + reach) : count;
+        const int64_t bundled = whole < POOL_BLOCKS || !is_bundled(v) ? 0 : whole;
+        /* Repeating some lines costs less than running the last ones alone. */
+        for (int64_t i = 0; i < bundled; i += POOL_BLOCKS)
+            scan_lines(v, job, line, &r, cvp_min(i, whole - POOL_BLOCKS), POOL_BLOCKS, CVP_BLOCK);
+        for (int64_t i = bundled; i < count; i++)
+            scan_lines(v, job, line, &r, i, 1, job->lanes);
+    } while (next_run(job, INNER, &r));
 }
 
-void KERNEL(pool_scan)(const cvp_pool_job *restrict job, const cvp_pool_line *restrict line) {
+void KERNEL(pool_scan)(const cvp_pool_job *job, const cvp_pool_line *line) {
     POOL_SPECIALISE(scan, job, job, line);
 }

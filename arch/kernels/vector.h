@@ -13,6 +13,7 @@
  *   vec_zip_low(a, b), vec_zip_high(a, b)   the reverse: lanes of a and b in turn
  *   vec_transpose(v)     of VEC_LANES registers
  *   vec_permute(v, i)    v[i % VEC_LANES] in each lane
+ *   vec_pick(a, b, i)    lane i of a followed by b, in each lane; anything where i is negative
  *
  * and its tile sizes, which src/kernels/ describes. It may also replace the defaults below.
  */

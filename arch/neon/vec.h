@@ -47,6 +47,10 @@ CVP_INLINE vec vec_scalar(vec_scalars scalars, int i) { return vdupq_n_f32(scala
 CVP_INLINE vec vec_permute(vec v, vec_bits index) {
     return (vec)vqtbl1q_u8((uint8x16_t)v, (uint8x16_t)((index & 3) * 0x04040404 + 0x03020100));
 }
+CVP_INLINE vec vec_pick(vec a, vec b, vec_bits index) {
+    const uint8x16x2_t table = {{(uint8x16_t)a, (uint8x16_t)b}};
+    return (vec)vqtbl2q_u8(table, (uint8x16_t)(index * 0x04040404 + 0x03020100));
+}
 
 CVP_INLINE void vec_transpose(vec v[VEC_LANES]) {
     const vec a = vzip1q_f32(v[0], v[2]), b = vzip1q_f32(v[1], v[3]);

@@ -48,5 +48,11 @@ CVP_INLINE vec vec_permute(vec v, vec_bits index) {
     index &= 3;
     return simde_mm_setr_ps(v[index[0]], v[index[1]], v[index[2]], v[index[3]]);
 }
+CVP_INLINE vec vec_pick(vec a, vec b, vec_bits index) {
+    const vec both[] = {a, b};
+    const float *p = (const float *)both;
+    index &= 7;
+    return simde_mm_setr_ps(p[index[0]], p[index[1]], p[index[2]], p[index[3]]);
+}
 
 CVP_INLINE void vec_transpose(vec v[VEC_LANES]) { SIMDE_MM_TRANSPOSE4_PS(v[0], v[1], v[2], v[3]); }

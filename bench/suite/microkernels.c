@@ -276,14 +276,15 @@ typedef struct pool_case {
 /* Windows along one line of blocks. */
 static void time_pool(bench_state *state, cvp_isa isa, const void *argument) {
     enum { OUTPUTS = 128 };
+    static const ptrdiff_t taps[] = {0, CVP_BLOCK, CVP_BLOCK + CVP_BLOCK};
     const pool_case *p = argument;
     call c = call_new(isa);
     c.pool = (cvp_pool_job){.src = c.src,
                             .dst = c.dst,
                             .src_end = c.src + FLOATS,
                             .kind = p->kind,
-                            .taps = {1, 1, p->taps},
-                            .tap_step = {0, 0, CVP_BLOCK},
+                            .taps = taps,
+                            .tap_count = p->run == run_pool_lanes ? p->taps : 0,
                             .lanes = CVP_BLOCK};
     for (int i = 0; i < CVP_POOL_LOOPS; i++)
         c.pool.loop[i].count = 1;
@@ -294,6 +295,7 @@ static void time_pool(bench_state *state, cvp_isa isa, const void *argument) {
                                   .outputs = OUTPUTS,
                                   .stride = p->stride,
                                   .taps = p->taps,
+                                  .group = cvp_scan_group(p->taps, p->stride),
                                   .src_step = CVP_BLOCK,
                                   .dst_step = CVP_BLOCK};
     report_traffic(state, isa, c.src, (size_t)c.pool_line.inputs * sizeof(float[CVP_BLOCK]), c.dst,

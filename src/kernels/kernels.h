@@ -20,9 +20,10 @@
     X(cvp_bounds_kernel, peak_bounds)                                                              \
     X(cvp_peak_kernel, peak_floats)                                                                \
     X(cvp_peak_kernel, peak_blocks)                                                                \
-    X(cvp_pool_kernel, pool_lanes)                                                                 \
-    X(cvp_pool_kernel, pool_pairs)                                                                 \
-    X(cvp_pool_kernel, pool_across)                                                                \
+    X(cvp_pool_lanes_kernel, pool_lanes)                                                           \
+    X(cvp_pool_lanes_kernel, pool_triples)                                                         \
+    X(cvp_pool_pick_kernel, pool_pick)                                                             \
+    X(cvp_pool_across_kernel, pool_across)                                                         \
     X(cvp_pool_scan_kernel, pool_scan)                                                             \
     X(cvp_load_kernel, load_block)                                                                 \
     X(cvp_load_kernel, load_plane)                                                                 \

@@ -6,6 +6,9 @@
 
 #include <convpool/pool.h>
 
+/** The weights of results that have none. */
+static const float cvp_pool_ones[CVP_BLOCK] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+
 /** Channels and the spatial axes, in any order. */
 enum { CVP_POOL_LOOPS = 1 + CVP_AXES };
 
@@ -20,46 +23,75 @@ typedef struct cvp_pool_loop {
 } cvp_pool_loop;
 
 /**
- * Every item of the loop nest, outermost loop first, reduces its own `taps[0]` x `taps[1]` x
- * `taps[2]` taps. No taps give 0 or -Inf. The order of the arithmetic follows from the taps alone,
- * never from the loops. Kernels run fastest when the innermost loop is long.
+ * Every item of the loop nest, outermost loop first, reduces its own taps. The order of the
+ * arithmetic follows from the taps alone, never from the loops. Kernels run fastest when the
+ * innermost loop is long.
  */
 typedef struct cvp_pool_job {
     const void *src;
     void *dst;
-    /** Kernels may load, and ignore, elements that are not taps, but none from here on. */
+    /** Kernels may load, and ignore, elements after a tap, but none from here on. */
     const void *src_end;
     cvp_type src_type, dst_type;
     cvp_pool_kind kind;
     cvp_pool_loop loop[CVP_POOL_LOOPS];
-    int64_t taps[CVP_AXES];
-    ptrdiff_t tap_step[CVP_AXES];
+    /** Elements from an item's start to each tap: 0 first, the most last. None give 0 or -Inf. */
+    const ptrdiff_t *taps;
+    int64_t tap_count;
 
-    /** An item has 1 to 16 adjacent results. With `spare`, the rest of the 16 become 0. */
+    /** In pool_lanes, an item has 1 to 16 results. With `spare`, the rest of the 16 become 0. */
     int lanes;
     bool spare;
 
-    /** Unless this is 0, results are divided by it, times the weights if `weighted`. */
+    /** Unless this is 0, results are divided by it, and if `weighted` by their weights too. */
     float divisor;
     bool weighted;
-    /** A factor for each lane, or NULL. All weights are readable 16 past their end. */
+    /** A factor for each of an item's results, or NULL. Weights are readable 16 past their end. */
     const float *lane_weights;
 } cvp_pool_job;
 
 /**
- * The three forms differ in what an item's lanes read at a tap:
- *   pool_lanes   lane i reads element i.
- *   pool_pairs   lane i reads element 2 i. `tap_step[2]` is 1 and `taps[2]` at least 2.
- *   pool_across  an item is one result, and its taps fill the vectors. `tap_step[2]` is 1.
+ * An item has adjacent results: number i reduces element i after each tap. That is pool_lanes. In
+ * pool_triples, an item also takes the taps of the next two on the innermost loop, which therefore
+ * reads two items more than it writes; neighbours share that work.
  */
-typedef void cvp_pool_kernel(const cvp_pool_job *job);
+typedef void cvp_pool_lanes_kernel(const cvp_pool_job *job);
+
+/** An item has one result, which reduces `length` adjacent elements from each tap on. */
+typedef void cvp_pool_across_kernel(const cvp_pool_job *job, int64_t length);
+
+/** Part of a row: `inputs` elements from `in` on, which fit two registers. */
+typedef struct cvp_pool_chunk {
+    int32_t in, inputs;
+    /** `picks` aligned registers: the input that each result takes. In a sum, -1 stands for none.
+     */
+    const int32_t *index;
+    /** A register of factors for the divisor. */
+    const float *weights;
+} cvp_pool_chunk;
+
+typedef struct cvp_pool_row {
+    /** The row's `outputs` results come `each` to a chunk, which is one register at most. */
+    const cvp_pool_chunk *chunks, *last;
+    int64_t outputs, each;
+    int64_t picks;
+    /** Each row prefetches `consumed` bytes of a stream that starts `ahead` of its run. */
+    ptrdiff_t consumed, ahead;
+} cvp_pool_row;
+
+/**
+ * An item is a row of adjacent results. A chunk at a time, its inputs are reduced over the taps as
+ * in pool_lanes, and then each result reduces those that it picks. An average needs a divisor,
+ * and the job has no weights.
+ */
+typedef void cvp_pool_pick_kernel(const cvp_pool_job *job, const cvp_pool_row *row);
 
 /** Window o of `outputs` covers `taps` inputs from `first + o * stride` on, within [0, inputs). */
 typedef struct cvp_pool_line {
     int64_t inputs, outputs, first, stride, taps;
     ptrdiff_t src_step, dst_step;
     /** Windows come in groups of cvp_scan_group; window 0 is number `phase` in its own. */
-    int64_t phase;
+    int64_t group, phase;
 } cvp_pool_line;
 
 /** How many neighbouring windows meet at one point. */
@@ -67,7 +99,7 @@ static inline int64_t cvp_scan_group(int64_t taps, int64_t stride) { return taps
 
 /**
  * Like pool_lanes, but an item is a whole line of windows, at a cost that does not depend on their
- * length. Ignores the job's taps and divisor. `dst` is float32, and readable in whole blocks.
+ * length. Ignores the job's taps and divisor. Writes whole blocks of float32, whatever `lanes` is.
  */
 typedef void cvp_pool_scan_kernel(const cvp_pool_job *job, const cvp_pool_line *line);
 

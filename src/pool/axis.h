@@ -26,6 +26,8 @@ typedef struct cvp_cut {
     int64_t streak_count;
     /** Each output's factor in the divisor, or NULL unless the axis is weighted. */
     float *weights;
+    /** For pool_pick, on the width only. */
+    const struct cvp_pool_row *row;
 } cvp_cut;
 
 cvp_pool_axis cvp_sliding_axis(cvp_axis window, bool count_pad);

@@ -29,7 +29,7 @@ static cvp_status resolve_axes(const cvp_pool_desc *desc, const cvp_shape *shape
 /** Moves every factor that all outputs share out of the axes and into the problem's divisor. */
 static void settle_divisor(cvp_pool_problem *problem, int64_t override) {
     const bool counts = problem->kind == CVP_POOL_AVERAGE && !override;
-    problem->divisor = override ? (double)override : 1;
+    problem->divisor = problem->kind == CVP_POOL_AVERAGE && override ? (double) override : 1;
     for (cvp_pool_axis *axis = problem->axis; axis < problem->axis + CVP_AXES; axis++) {
         axis->weighted &= counts;
         if (counts && !axis->weighted)
@@ -84,9 +84,12 @@ cvp_status cvp_describe_pool(const cvp_pool_desc *desc, cvp_tensor *src, cvp_ten
     problem->batch = desc->batch;
     problem->src = src->view;
     problem->dst = dst->view;
-    /* Another thread may be writing the rest of a slice's parent. */
-    problem->src_readable = desc->src.parent_channels > desc->channels ? 0 : src->bytes;
     settle_divisor(problem, desc->divisor_override);
     merge_axes(problem);
+    /* Another thread may be writing the rest of a slice's parent. */
+    const bool sliced = desc->src.parent_channels > desc->channels;
+    problem->src_readable = sliced ? 0 : src->view.image_stride;
+    if (cvp_is_planar(&src->view))
+        problem->src_readable = problem->src.channels * src->view.lane_stride;
     return CVP_OK;
 }

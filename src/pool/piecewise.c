@@ -1,7 +1,9 @@
-/* Averages of windows too long for one float32 sum: short sums, added up in double. */
+/* Windows of any size: a pixel at a time, in short pieces that are combined in double. */
 #include "core/arena.h"
 #include "layout/transfer.h"
 #include "pool/sweep.h"
+
+#include <math.h>
 
 /** The most additions in a row in one lane. */
 enum { PIECE_TAPS = 256 };
@@ -24,9 +26,18 @@ int64_t cvp_pool_piecewise_scratch(const cvp_pool_plan *plan) {
     return arena.used;
 }
 
-/** Sums `src`, the window of the one output of `cuts`, into `s.total`. */
-static void add_pieces(const cvp_pool_plan *plan, const cvp_cut cuts[CVP_AXES],
-                       const cvp_pool_array *src, sums s) {
+static void accumulate(cvp_pool_kind kind, sums s, int64_t channels) {
+    for (int64_t c = 0; c < channels; c++) {
+        if (kind == CVP_POOL_AVERAGE)
+            s.total[c] += s.piece[c];
+        else if (s.piece[c] > s.total[c] || isnan(s.piece[c]))
+            s.total[c] = s.piece[c];
+    }
+}
+
+/** Reduces `src`, the window of the one output of `cuts`, into `s.total`. */
+static void reduce_pieces(const cvp_pool_plan *plan, const cvp_cut cuts[CVP_AXES],
+                          const cvp_pool_array *src, sums s) {
     const cvp_pool_problem *problem = &plan->problem;
     const cvp_pool_array dst = {.data = (char *)s.piece,
                                 .size = {1, 1, 1},
@@ -48,17 +59,16 @@ static void add_pieces(const cvp_pool_plan *plan, const cvp_cut cuts[CVP_AXES],
         for (at[1] = 0; at[1] < taps[1]; at[1] += most[1])
             for (at[2] = 0; at[2] < taps[2]; at[2] += most[2]) {
                 for (int a = 0; a < CVP_AXES; a++)
-                    piece[a] = (cvp_streak){
-                        cuts[a].streaks->in + at[a] * problem->axis[a].window.dilation, 0, 1,
-                        cvp_min(most[a], taps[a] - at[a])};
+                    piece[a] =
+                        (cvp_streak){cuts[a].streaks->in + at[a] * problem->axis[a].window.dilation,
+                                     0, 1, cvp_min(most[a], taps[a] - at[a])};
                 cvp_pool_sweep(problem, &plan->pass[0], pieces, src, &dst, false);
-                for (int64_t c = 0; c < src->channels; c++)
-                    s.total[c] += s.piece[c];
+                accumulate(problem->kind, s, src->channels);
             }
 }
 
-static void average_pixel(const cvp_pool_call *call, int64_t image, cvp_range channels,
-                          const int64_t o[CVP_AXES], sums s) {
+static void pool_pixel(const cvp_pool_call *call, int64_t image, cvp_range channels,
+                       const int64_t o[CVP_AXES], sums s) {
     const cvp_pool_plan *plan = call->plan;
     cvp_streak window[CVP_AXES];
     cvp_cut cuts[CVP_AXES];
@@ -75,8 +85,8 @@ static void average_pixel(const cvp_pool_call *call, int64_t image, cvp_range ch
         c.end = c.begin + count;
         const cvp_pool_array src = cvp_pool_source(call, image, c, cuts);
         for (int64_t i = 0; i < count; i++)
-            s.total[i] = 0;
-        add_pieces(plan, cuts, &src, s);
+            s.total[i] = plan->problem.kind == CVP_POOL_MAX ? -INFINITY : 0;
+        reduce_pieces(plan, cuts, &src, s);
         for (int64_t i = 0; i < count; i++)
             s.piece[i] = (float)(s.total[i] / divisor);
         const cvp_view dst = cvp_pool_destination(call, image, c, cuts);
@@ -95,5 +105,5 @@ void cvp_pool_piecewise(const void *context, const cvp_range box[CVP_GRID_AXES],
         for (o[0] = space[0].begin; o[0] < space[0].end; o[0]++)
             for (o[1] = space[1].begin; o[1] < space[1].end; o[1]++)
                 for (o[2] = space[2].begin; o[2] < space[2].end; o[2]++)
-                    average_pixel(call, image, box[CVP_GRID_CHANNEL], o, s);
+                    pool_pixel(call, image, box[CVP_GRID_CHANNEL], o, s);
 }

@@ -1,23 +1,20 @@
 /* Chooses a plan's passes by their estimated cycles, and sizes its steps for the caches. */
+#include "pool/picks.h"
 #include "pool/sweep.h"
 
 #include <math.h>
-#include <stdlib.h> //KNOB
-#include <stdio.h> //KNOB
-static double knob(const char *n, double d) { const char *e = getenv(n); return e ? atof(e) : d; } //KNOB
 
 enum {
-    /** The most additions in a row in one lane of a pass, and of a scan. */
-    LONGEST_SUM = 1024,
+    /** The most additions in a row in one lane of a scan. */
     LONGEST_SCAN = 4096,
     /** Divisors up to here are exact in float32, in whatever order their factors are taken. */
     EXACT_DIVISOR = 1 << 24,
     MOST_SCRATCH = 15 << 20,
     /** The floats in a tile that stays in the first-level cache, and in a step without tiles. */
-    TILE_FLOATS = 4 << 10,
+    TILE_FLOATS = 16 << 10,
     DIRECT_FLOATS = 32 << 10,
     /** The most outputs of a step on one axis, unless its window needs more. */
-    LONGEST_STEP = 2048,
+    LONGEST_STEP = 8192,
     TASK_CYCLES = 200000
 };
 
@@ -28,6 +25,14 @@ typedef enum treatment { JOINED, APART, SCANNED } treatment;
 
 static bool is_linear(const cvp_view *view) {
     return view->block_stride == CVP_BLOCK * view->lane_stride && !view->spare_lanes;
+}
+
+static bool is_channels_last(const cvp_pool_plan *plan) {
+    return !cvp_is_planar(&plan->problem.src) && is_linear(&plan->problem.src);
+}
+
+static bool is_tiled(const cvp_pool_plan *plan) {
+    return plan->loaded || plan->passes > 1 || plan->staged;
 }
 
 /** The floats in a pixel if rows are dense and pixels narrower than a block; otherwise 0. */
@@ -45,7 +50,8 @@ static bool writes_in_place(const cvp_pool_plan *plan, cvp_lanes lanes) {
         return !cvp_is_planar(dst) && !dst->first_lane && !plan->problem.src.first_lane;
     if (!is_linear(dst) || (plan->pixel > 1 && cvp_is_planar(dst)))
         return false;
-    return lanes != CVP_LANES_COLUMNS || dst->stride[CVP_WIDTH] == plan->pixel;
+    return lanes == CVP_LANES_CHANNELS || lanes == CVP_LANES_TAPS ||
+           dst->stride[CVP_WIDTH] == plan->pixel;
 }
 
 static bool can_scan(const cvp_pool_axis *axis) {
@@ -59,19 +65,25 @@ static bool suits_width(const cvp_pool_plan *plan, cvp_lanes lanes, bool scans) 
     const bool planar = plan->pixel == 1;
     if (scans && !can_scan(axis))
         return false;
+    const bool along_row = plan->pixel && !scans && (planar || writes_in_place(plan, lanes));
     switch (lanes) {
-    case CVP_LANES_COLUMNS:
-        return plan->pixel && !scans && !axis->adaptive &&
-               (planar || writes_in_place(plan, lanes)) &&
-               (w->stride == 1 || (planar && w->stride == 2 && w->dilation == 1 && w->taps > 1));
+    case CVP_LANES_COLUMNS: return along_row && !axis->adaptive && w->stride == 1;
+    case CVP_LANES_PICKS: return along_row && cvp_chunk_outputs(plan);
     case CVP_LANES_TAPS: return planar && !scans && w->dilation == 1;
     case CVP_LANES_ROWS: return planar;
-    default: return true;
+    default: return !planar || !scans;
     }
 }
 
 static void add_pass(cvp_pool_plan *plan, unsigned axes, cvp_lanes lanes, bool scans) {
-    plan->pass[plan->passes++] = (cvp_pool_pass){axes, lanes, scans};
+    cvp_pool_pass pass = {axes, lanes, scans, .triples = -1};
+    const int last = lanes == CVP_LANES_COLUMNS ? CVP_HEIGHT : CVP_WIDTH;
+    const cvp_pool_axis *axis = &plan->problem.axis[last];
+    if (cvp_reduces(&pass, last) && !scans && !plan->piecewise && lanes <= CVP_LANES_COLUMNS &&
+        axis->window.taps == 3 && axis->window.stride == 1 && axis->window.dilation == 1 &&
+        cvp_length(axis->interior) >= 4)
+        pass.triples = last;
+    plan->pass[plan->passes++] = pass;
 }
 
 /** Depth and height go first: they need no shuffles, and leave less for the width. */
@@ -86,7 +98,7 @@ static void list_passes(cvp_pool_plan *plan, const treatment how[CVP_AXES], cvp_
             pending = 0;
         }
     }
-    const cvp_pool_pass width = {1U << CVP_WIDTH, lanes, how[CVP_WIDTH] == SCANNED};
+    const cvp_pool_pass width = {1U << CVP_WIDTH, lanes, how[CVP_WIDTH] == SCANNED, -1};
     const bool needs_tile = lanes == CVP_LANES_ROWS || cvp_reads_padding(plan, &width);
     const bool has_tile = plan->passes && !cvp_scans_depth(&plan->pass[plan->passes - 1]);
     if ((needs_tile && (pending || !has_tile)) || (width.scans && pending)) {
@@ -95,9 +107,7 @@ static void list_passes(cvp_pool_plan *plan, const treatment how[CVP_AXES], cvp_
     }
     add_pass(plan, pending | width.axes, lanes, width.scans);
     if (width.scans || lanes == CVP_LANES_ROWS)
-        add_pass(plan, 0,
-                 plan->pixel > 1 && !writes_in_place(plan, plain) ? CVP_LANES_CHANNELS : plain,
-                 false);
+        add_pass(plan, 0, lanes == CVP_LANES_ROWS ? CVP_LANES_COLUMNS : lanes, false);
     plan->staged = !writes_in_place(plan, plan->pass[plan->passes - 1].lanes);
 }
 
@@ -110,18 +120,19 @@ static double loads_of(const cvp_pool_plan *plan, const cvp_pool_pass *pass) {
         if (a == CVP_WIDTH && pass->lanes == CVP_LANES_TAPS)
             taps = cvp_ceil_div(taps, plan->problem.kernels->lanes);
         if (a == CVP_WIDTH && pass->lanes == CVP_LANES_COLUMNS && cvp_reduces(pass, a))
-            taps = cvp_round_up(axis->window.taps, axis->window.stride);
+            taps = axis->window.taps;
+        if (a == CVP_WIDTH && pass->lanes == CVP_LANES_PICKS)
+            taps = axis->window.in * plan->pixel > plan->problem.kernels->lanes ? 2 : 1;
         loads *= (double)taps;
     }
     return loads;
 }
 
-static bool is_accurate(const cvp_pool_plan *plan) {
+static bool is_within_limits(const cvp_pool_plan *plan) {
     const cvp_pool_problem *problem = &plan->problem;
-    if (problem->kind == CVP_POOL_MAX)
-        return true;
+    const double longest_scan = problem->kind == CVP_POOL_MAX ? INFINITY : LONGEST_SCAN;
     for (const cvp_pool_pass *pass = plan->pass; pass < plan->pass + plan->passes; pass++)
-        if (loads_of(plan, pass) > (pass->scans ? LONGEST_SCAN : LONGEST_SUM))
+        if (loads_of(plan, pass) > (pass->scans ? longest_scan : CVP_MOST_TAPS))
             return false;
     double divisor = problem->divisor;
     int factors = divisor > 1;
@@ -139,49 +150,91 @@ static double vectors_in(const cvp_pool_plan *plan, cvp_lanes lanes, const int64
     const double rows = (double)units * (double)size[CVP_DEPTH] * (double)size[CVP_HEIGHT];
     if (lanes == CVP_LANES_COLUMNS)
         return rows * (double)cvp_blocks(size[CVP_WIDTH] * plan->pixel);
+    if (lanes == CVP_LANES_PICKS)
+        return rows * (double)cvp_ceil_div(size[CVP_WIDTH], cvp_chunk_outputs(plan));
     return (lanes == CVP_LANES_ROWS ? ceil(rows / CVP_BLOCK) : rows) * (double)size[CVP_WIDTH];
 }
 
-/** Cycles for one image, on a core that loads two vectors a cycle. */
+/*
+ * Cycles, as measured on Zen 5: for a register at a tap, in one cache line or across two; for
+ * storing or transposing one; for a line from the last-level cache, or from the second; for a
+ * kernel call.
+ */
+static const double TAP = 0.65, SPLIT_TAP = 1.3, RESULT = 2, TRANSPOSE = 3.5, LINE = 2.5,
+                    RELOAD = 1.5, CALL = 60;
+
+static double pass_cycles(const cvp_pool_plan *plan, const cvp_pool_pass *pass,
+                          const int64_t in[CVP_AXES], const int64_t out[CVP_AXES]) {
+    const cvp_pool_problem *problem = &plan->problem;
+    const int lanes = problem->kernels->lanes;
+    const double inputs = vectors_in(plan, pass->lanes, in),
+                 outputs = vectors_in(plan, pass->lanes, out);
+    const bool aligned = !plan->pixel || pass->lanes == CVP_LANES_ROWS ||
+                         (pass->lanes == CVP_LANES_COLUMNS && !cvp_reduces(pass, CVP_WIDTH) &&
+                          (pass > plan->pass || in[CVP_WIDTH] % CVP_BLOCK == 0));
+    /* A maximum takes three operations on registers that have no quicker way to keep a NaN. */
+    const double least = problem->kind == CVP_POOL_MAX && lanes < CVP_BLOCK ? 1 : TAP;
+    const double tap = fmax(least, aligned ? 0 : SPLIT_TAP * lanes / CVP_BLOCK);
+    double loads = loads_of(plan, pass), result = RESULT;
+    if (pass->triples >= 0)
+        loads = loads * 0.45 + 1;
+    if (pass->lanes == CVP_LANES_PICKS)
+        result +=
+            (double)cvp_most_taps(&problem->axis[CVP_WIDTH]) * (lanes < CVP_BLOCK ? 2 : 1.3) - 1.5;
+    if (pass->lanes == CVP_LANES_TAPS)
+        result += 2;
+    if (plan->pixel && pass->lanes == CVP_LANES_CHANNELS)
+        result += 2;
+    double cycles = pass->scans ? 2 * inputs * tap + outputs * (tap + 2 * result)
+                                : outputs * (loads * tap + result);
+    if (pass->lanes == CVP_LANES_ROWS)
+        cycles += (inputs + outputs) * TRANSPOSE * (double)cvp_round_up(in[CVP_WIDTH], CVP_BLOCK) /
+                  (double)in[CVP_WIDTH];
+    return pass->lanes == CVP_LANES_TAPS || pass->lanes == CVP_LANES_PICKS
+               ? cycles
+               : cycles * CVP_BLOCK / lanes;
+}
+
+/** How many kernel calls a pass takes at least: one for each combination of streaks. */
+static double calls_of(const cvp_pool_plan *plan, const cvp_pool_pass *pass) {
+    const bool whole_rows = pass->lanes == CVP_LANES_COLUMNS || pass->lanes == CVP_LANES_PICKS;
+    double calls = 1;
+    for (int a = 0; a < CVP_AXES - whole_rows && !pass->scans; a++)
+        if (cvp_reduces(pass, a))
+            calls *= (double)cvp_most_streaks(&plan->problem.axis[a], plan->problem.dst.size[a]);
+    return calls;
+}
+
+/** For one image. */
 static double cycles_of(const cvp_pool_plan *plan) {
     const cvp_pool_problem *problem = &plan->problem;
-    const double registers = (double)CVP_BLOCK / problem->kernels->lanes;
-    const double tap = problem->kind == CVP_POOL_MAX ? 1 : 0.6, unaligned_tap = 1;
-    const double result = knob("RES", 1.5), transpose = 3, line = 2.5, call = 60, set_up = 150;
     const cvp_lanes plain = plan->pixel ? CVP_LANES_COLUMNS : CVP_LANES_CHANNELS;
-    int64_t size[CVP_AXES] = {problem->src.size[0], problem->src.size[1], problem->src.size[2]};
-    double total = 0;
+    const double lines = vectors_in(plan, plain, problem->src.size);
+    const double transposing = TRANSPOSE * (problem->kernels->lanes < CVP_BLOCK ? 1.5 : 1);
+    int64_t in[CVP_AXES],
+        out[CVP_AXES] = {problem->src.size[0], problem->src.size[1], problem->src.size[2]};
+    double total = plan->loaded ? lines * (transposing + LINE) : 0;
     for (const cvp_pool_pass *pass = plan->pass; pass < plan->pass + plan->passes; pass++) {
-        const double inputs = vectors_in(plan, pass->lanes, size);
-        const double lines = vectors_in(plan, plain, size);
-        double calls = 1;
         for (int a = 0; a < CVP_AXES; a++) {
-            if (!cvp_reduces(pass, a))
-                continue;
-            size[a] = problem->dst.size[a];
-            if (!pass->scans && (a < CVP_WIDTH || pass->lanes != CVP_LANES_COLUMNS))
-                calls *= (double)cvp_most_streaks(&problem->axis[a], size[a]);
+            in[a] = out[a];
+            out[a] = cvp_reduces(pass, a) ? problem->dst.size[a] : in[a];
         }
-        const double outputs = vectors_in(plan, pass->lanes, size);
-        const bool aligned = !plan->pixel || pass->lanes == CVP_LANES_ROWS ||
-                             (pass > plan->pass && !cvp_reduces(pass, CVP_WIDTH));
-        const double each = aligned ? tap : unaligned_tap;
-        double cycles = pass->scans ? 2 * inputs * each + outputs * (each + 2 * result)
-                                    : outputs * (loads_of(plan, pass) * each + result);
-        if (pass->lanes == CVP_LANES_ROWS)
-            cycles += (inputs + outputs) * transpose;
-        cycles *= pass->lanes == CVP_LANES_TAPS ? 1 : registers;
+        double cycles = pass_cycles(plan, pass, in, out);
         /* The first pass waits for memory anyway. */
-        if (pass == plan->pass)
-            cycles = fmax(cycles, line * fmin(lines, outputs * loads_of(plan, pass)));
-        total += cycles + set_up + calls * call;
+        if (pass == plan->pass && !plan->loaded)
+            cycles = fmax(cycles,
+                          LINE * fmin(lines, vectors_in(plan, plain, out) * loads_of(plan, pass)));
+        else if (pass > plan->pass && pass[-1].lanes != CVP_LANES_ROWS)
+            cycles += vectors_in(plan, plain, in) * RELOAD;
+        total += cycles + (2 + calls_of(plan, pass)) * CALL;
     }
-    return total;
+    const double results = vectors_in(plan, plain, out);
+    return total + results * (LINE + (plan->staged ? transposing * (plan->pixel == 1 ? 2 : 1) : 0));
 }
 
 /** Whether the first pass leaves the axis alone, so that it repeats work where steps overlap. */
 static bool repeats_overlap(const cvp_pool_plan *plan, int axis) {
-    return !cvp_reduces(&plan->pass[0], axis);
+    return plan->loaded || !cvp_reduces(&plan->pass[0], axis);
 }
 
 /** The fewest outputs of a step at which its overlap with the next costs 1 / `thrift` at most. */
@@ -193,18 +246,19 @@ static int64_t least_step(const cvp_pool_plan *plan, int axis, int64_t thrift) {
     for (const cvp_pool_pass *pass = plan->pass; pass < plan->pass + plan->passes; pass++)
         if (pass->scans && cvp_reduces(pass, axis) && thrift)
             group = cvp_scan_group(w->taps, w->stride);
+        else if (pass->triples == axis)
+            group = 8;
     return cvp_round_up(least, group);
 }
 
 /** Grows a step from the width outwards, until its first tile has about `floats`. */
 static void size_step(cvp_pool_plan *plan, int64_t floats, int64_t thrift) {
     const cvp_pool_problem *problem = &plan->problem;
-    const bool channels_last = !plan->pixel && is_linear(&problem->src);
-    const bool tiled = plan->passes > 1 || plan->staged;
+    const bool channels_last = is_channels_last(plan), tiled = is_tiled(plan);
     /* Other layouts take channels in blocks, and channels last in several at a time. */
     int64_t channels = plan->pixel == 1 && dense_pixel(&problem->dst) == 1 ? 1 : CVP_BLOCK;
-    if (channels_last)
-        channels = tiled ? CVP_BLOCK * cvp_max(thrift, 1) * (int64_t)knob("CL", 1) : LONGEST_STEP;
+    if (channels_last && !plan->pixel)
+        channels = tiled ? CVP_BLOCK * cvp_max(thrift, 1) : LONGEST_STEP;
     const int64_t unit = cvp_min(channels, problem->src.channels);
     int64_t used = plan->pixel ? unit : cvp_round_up(unit, CVP_BLOCK);
     int64_t plane = used;
@@ -224,19 +278,36 @@ static void size_step(cvp_pool_plan *plan, int64_t floats, int64_t thrift) {
         if (a == CVP_WIDTH && plan->pixel)
             used = cvp_round_up(used, CVP_BLOCK);
     }
-    plan->step_channels = cvp_min(channels * cvp_max(floats / used, 1),
-                                  cvp_round_up(problem->src.channels, channels > 1 ? CVP_BLOCK : 1));
+    plan->step_channels =
+        cvp_min(channels * cvp_max(floats / used, 1),
+                cvp_round_up(problem->src.channels, channels > 1 ? CVP_BLOCK : 1));
     plan->slab = cvp_scans_depth(&plan->pass[0]) ? cvp_max(floats / plane, 1) : INT64_MAX;
+}
+
+/** What the overlap of neighbouring steps costs: about half of the passes repeat it. */
+static double slowdown(const cvp_pool_plan *plan) {
+    double repeated = 1, regrouped = 1;
+    for (int a = 0; a < CVP_AXES; a++) {
+        const cvp_pool_axis *axis = &plan->problem.axis[a];
+        const int64_t step = plan->step[a], out = axis->window.out;
+        const double overlap = (double)cvp_most_inputs(axis, step) * (double)out / (double)step /
+                               (double)cvp_most_inputs(axis, out);
+        if (repeats_overlap(plan, a))
+            repeated *= fmax(overlap, 1);
+        else if (plan->pass[0].scans)
+            regrouped = fmax(overlap / 2, 1);
+    }
+    return (1 + repeated * regrouped) / 2;
 }
 
 /** Sizes the steps as generously as the scratch allows. Gives the slowdown, or Inf if none fits. */
 static double fit_steps(cvp_pool_plan *plan) {
-    const int64_t floats = plan->passes > 1 || plan->staged ? (int64_t)knob("TILE", TILE_FLOATS) : (int64_t)knob("DIRECT", DIRECT_FLOATS);
+    const int64_t floats = is_tiled(plan) ? TILE_FLOATS : DIRECT_FLOATS;
     for (int64_t thrift = 4;; thrift /= 2) {
         size_step(plan, floats, thrift);
         plan->grid.scratch_bytes = (size_t)cvp_pool_tiled_scratch(plan);
         if (plan->grid.scratch_bytes <= MOST_SCRATCH)
-            return thrift ? 1 + 0.25 * (double)(4 - thrift) : 16;
+            return slowdown(plan);
         if (thrift == 0)
             return INFINITY;
     }
@@ -247,8 +318,8 @@ static double plan_piecewise(cvp_pool_plan *plan) {
     const cvp_pool_problem *problem = &plan->problem;
     const bool across = suits_width(plan, CVP_LANES_TAPS, false);
     plan->passes = 0;
-    add_pass(plan, ALL_AXES, across ? CVP_LANES_TAPS : CVP_LANES_CHANNELS, false);
     plan->piecewise = true;
+    add_pass(plan, ALL_AXES, across ? CVP_LANES_TAPS : CVP_LANES_CHANNELS, false);
     /* Each channel, or block of them, is a stream of its own, except in channels last. */
     plan->step_channels = plan->pixel ? CVP_BLOCK : is_linear(&problem->src) ? 1024 : 64;
     plan->step[0] = plan->step[1] = plan->step[2] = 1;
@@ -263,7 +334,7 @@ static void split_grid(cvp_pool_plan *plan, double image_cycles) {
     const bool by_channel = plan->pixel == 1 && dense_pixel(&problem->dst) == 1;
     const int64_t unit = by_channel ? 1 : CVP_BLOCK, channels = problem->src.channels;
     grid->cycles = image_cycles * (double)problem->batch;
-    grid->channels_first = plan->pixel == 1 || !is_linear(&problem->src);
+    grid->channels_first = !is_channels_last(plan);
     const double share = TASK_CYCLES / image_cycles;
     const int64_t steps = (int64_t)(fmin(share, 1) * (double)channels) / plan->step_channels;
     grid->split[CVP_GRID_IMAGE] = cvp_split_by(problem->batch, 1, (int64_t)share);
@@ -287,10 +358,9 @@ static bool is_offered(const cvp_pool_problem *problem, const treatment how[CVP_
            cvp_is_identity(&problem->axis[CVP_DEPTH]);
 }
 
-void cvp_plan_pool(const cvp_pool_problem *problem, cvp_pool_plan *plan) {
-    cvp_pool_plan trial = {.problem = *problem, .pixel = dense_pixel(&problem->src)};
-    *plan = trial;
-    double least = problem->kind == CVP_POOL_AVERAGE ? plan_piecewise(plan) : INFINITY;
+/** Replaces `plan`, which takes `least` cycles, by any quicker one that starts as `trial`. */
+static double improve(cvp_pool_plan *plan, double least, cvp_pool_plan trial) {
+    const cvp_pool_problem *problem = &trial.problem;
     for (int choice = 0; choice < 3 * 3 * 2; choice++) {
         const treatment how[CVP_AXES] = {choice % 3, choice / 3 % 3, choice / 9 ? SCANNED : APART};
         if (!is_offered(problem, how))
@@ -300,9 +370,7 @@ void cvp_plan_pool(const cvp_pool_problem *problem, cvp_pool_plan *plan) {
                 continue;
             list_passes(&trial, how, lanes);
             double cycles = cycles_of(&trial);
-            if (getenv("RND")) cycles = (1+rand()%1000)*1e-3*fmin(cycles,1e4); //KNOB
-            if (getenv("PICK")) cycles *= atoi(getenv("PICK")) == choice * 4 + (int)lanes ? 1 : 1e6; //KNOB
-            if (cycles >= least || !is_accurate(&trial))
+            if (cycles >= least || !is_within_limits(&trial))
                 continue;
             cycles *= fit_steps(&trial);
             if (cycles < least) {
@@ -311,6 +379,14 @@ void cvp_plan_pool(const cvp_pool_problem *problem, cvp_pool_plan *plan) {
             }
         }
     }
-    if (getenv("SHOW")) { printf("[%s", plan->piecewise ? "pw " : ""); for (int i = 0; i < plan->passes; i++) printf("%s%s%s%s:%c ", plan->pass[i].scans ? "~" : "", plan->pass[i].axes & 1 ? "d" : "", plan->pass[i].axes & 2 ? "h" : "", plan->pass[i].axes & 4 ? "w" : "", "cxtr"[plan->pass[i].lanes]); printf("%ldc %ldx%ldx%ld est %.1f] ", plan->step_channels, plan->step[0], plan->step[1], plan->step[2], least / 4450); } //KNOB
+    return least;
+}
+
+void cvp_plan_pool(const cvp_pool_problem *problem, cvp_pool_plan *plan) {
+    const cvp_pool_plan native = {.problem = *problem, .pixel = dense_pixel(&problem->src)};
+    *plan = native;
+    double least = improve(plan, plan_piecewise(plan), native);
+    if (native.pixel == 1 && problem->src.channels >= CVP_BLOCK / 2)
+        least = improve(plan, least, (cvp_pool_plan){.problem = *problem, .loaded = true});
     split_grid(plan, least);
 }

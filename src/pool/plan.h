@@ -15,8 +15,8 @@ typedef struct cvp_pool_problem {
     int64_t batch;
     /** Of image 0, with NULL bases. */
     cvp_view src, dst;
-    /** The bytes of the source's buffer that kernels may load at will: 0 for a slice. */
-    size_t src_readable;
+    /** How many elements from the start of each source image kernels may load at will. */
+    int64_t src_readable;
     cvp_pool_axis axis[CVP_AXES];
     /** An average's divisor, but for the factors of the weighted axes. */
     double divisor;
@@ -26,8 +26,10 @@ typedef struct cvp_pool_problem {
 typedef enum cvp_lanes {
     /** The channels of one pixel. */
     CVP_LANES_CHANNELS,
-    /** Neighbours in a row. A window on the width has stride 1 or 2, and its padding in place. */
+    /** Neighbours in a row. A window on the width has stride 1, and its padding in place. */
     CVP_LANES_COLUMNS,
+    /** Neighbours in a row, which pick their taps along the width out of two registers. */
+    CVP_LANES_PICKS,
     /** The taps of one window along the width. */
     CVP_LANES_TAPS,
     /** One column of 16 rows, which are transposed before the pass and after it. */
@@ -40,20 +42,28 @@ typedef struct cvp_pool_pass {
     cvp_lanes lanes;
     /** Whether it runs pool_scan, on its one axis. */
     bool scans;
+    /** The axis on which pool_triples takes the windows of three taps, or -1. */
+    int triples;
 } cvp_pool_pass;
 
-enum { CVP_MOST_PASSES = CVP_AXES + 1 };
+enum {
+    CVP_MOST_PASSES = CVP_AXES + 1,
+    /** The most taps in one job, and so the most additions in a row in one lane. */
+    CVP_MOST_TAPS = 512
+};
 
 typedef struct cvp_pool_plan {
     cvp_pool_problem problem;
     /** 0 if tiles are blocked. Otherwise they are plain rows, with this many floats a pixel. */
     int64_t pixel;
+    /** Whether cvp_load first turns a planar source into a blocked tile. */
+    bool loaded;
     /** Each pass but the last writes a tile. */
     cvp_pool_pass pass[CVP_MOST_PASSES];
     int passes;
     /** Whether the last one does too, and cvp_store takes it from there. */
     bool staged;
-    /** Whether the one pass takes each window in pieces, whose sums are added in double. */
+    /** Whether the one pass takes each window in pieces, which are combined in double. */
     bool piecewise;
     /** The channels and outputs that go through the passes together. */
     int64_t step_channels, step[CVP_AXES];

@@ -1,10 +1,9 @@
 #include "pool/sweep.h"
 
-static cvp_view select_step(cvp_view view, const void *base, int64_t image, cvp_range channels) {
-    view.base = (void *)base;
-    cvp_select_image(&view, image);
-    cvp_select_channels(&view, channels.begin, cvp_length(channels));
-    return view;
+static void select_step(cvp_view *view, const void *base, int64_t image, cvp_range channels) {
+    view->base = (void *)base;
+    cvp_select_image(view, image);
+    cvp_select_channels(view, channels.begin, cvp_length(channels));
 }
 
 cvp_pool_array cvp_pool_array_of(const cvp_pool_plan *plan, const cvp_view *view) {
@@ -19,20 +18,29 @@ cvp_pool_array cvp_pool_array_of(const cvp_pool_plan *plan, const cvp_view *view
         .spare = view->spare_lanes};
 }
 
+cvp_view cvp_pool_inputs(const cvp_pool_call *call, int64_t image, cvp_range channels,
+                         const cvp_cut cuts[CVP_AXES]) {
+    cvp_view view = call->plan->problem.src;
+    select_step(&view, call->src, image, channels);
+    for (int a = 0; a < CVP_AXES; a++)
+        cvp_select(&view, a, cuts[a].inputs.begin, cvp_length(cuts[a].inputs), 1);
+    return view;
+}
+
 cvp_pool_array cvp_pool_source(const cvp_pool_call *call, int64_t image, cvp_range channels,
                                const cvp_cut cuts[CVP_AXES]) {
     const cvp_pool_problem *problem = &call->plan->problem;
-    cvp_view view = select_step(problem->src, call->src, image, channels);
-    for (int a = 0; a < CVP_AXES; a++)
-        cvp_select(&view, a, cuts[a].inputs.begin, cvp_length(cuts[a].inputs), 1);
+    const cvp_view view = cvp_pool_inputs(call, image, channels, cuts);
     cvp_pool_array array = cvp_pool_array_of(call->plan, &view);
-    array.end = (const char *)call->src + problem->src_readable;
+    const ptrdiff_t end = problem->src.offset + image * view.image_stride + problem->src_readable;
+    array.end = (const char *)call->src + end * (ptrdiff_t)cvp_type_bytes(view.type);
     return array;
 }
 
 cvp_view cvp_pool_destination(const cvp_pool_call *call, int64_t image, cvp_range channels,
                               const cvp_cut cuts[CVP_AXES]) {
-    cvp_view view = select_step(call->plan->problem.dst, call->dst, image, channels);
+    cvp_view view = call->plan->problem.dst;
+    select_step(&view, call->dst, image, channels);
     for (int a = 0; a < CVP_AXES; a++)
         cvp_select(&view, a, cuts[a].outputs.begin, cvp_length(cuts[a].outputs), 1);
     return view;
@@ -48,19 +56,29 @@ typedef struct level {
     int64_t *taps;
     /** The streak whose block has only `tail_lanes`, or NULL. */
     const cvp_streak *tail;
+    /** Whether an earlier pass reduced the axis, so that the source is addressed by `out` too. */
+    bool reduced;
     cvp_streak own[2];
 } level;
 
 typedef struct sweep {
+    const cvp_kernels *kernels;
+    const cvp_pool_pass *pass;
     cvp_pool_job job;
     level level[CVP_POOL_LOOPS];
+    /** The level of the depth; height and width follow. */
+    int first_space;
     int lanes, tail_lanes;
+    float divisor;
     const float *lane_weights;
-    /** The fewest items that keep the kernel's innermost loop busy. */
-    int64_t enough;
-    cvp_pool_kernel *kernel;
-    cvp_pool_scan_kernel *scan;
+    /** The window of the present streaks, and the one that `list` holds. */
+    int64_t taps[CVP_AXES], listed[CVP_AXES];
+    ptrdiff_t tap_step[CVP_AXES];
+    /** What pool_across, pool_pick and pool_scan take besides the job. */
+    int64_t length;
+    const cvp_pool_row *row;
     cvp_pool_line line;
+    ptrdiff_t list[CVP_MOST_TAPS];
 } sweep;
 
 static void plain_level(level *l, int64_t count, ptrdiff_t src_step, ptrdiff_t dst_step) {
@@ -72,43 +90,108 @@ static void plain_level(level *l, int64_t count, ptrdiff_t src_step, ptrdiff_t d
     l->loop = (cvp_pool_loop){.src_step = src_step, .dst_step = dst_step};
     l->taps = NULL;
     l->tail = NULL;
+    l->reduced = false;
 }
 
 /** `n` lanes in blocks. Where blocks adjoin, the last one steps back so that it is whole too. */
-static void lane_level(sweep *s, level *l, int64_t n, int64_t spacing, ptrdiff_t src_step,
-                       ptrdiff_t dst_step) {
+static void lane_level(sweep *s, level *l, int64_t n, ptrdiff_t src_step, ptrdiff_t dst_step) {
     const int64_t whole = n / CVP_BLOCK, rest = n % CVP_BLOCK;
     plain_level(l, whole, src_step, dst_step);
     l->src_unit = l->dst_unit = 1;
     if (!rest)
         return;
-    const bool adjoin = src_step == spacing * CVP_BLOCK && dst_step == CVP_BLOCK;
+    const bool adjoin = src_step == CVP_BLOCK && dst_step == CVP_BLOCK;
     const int64_t back = whole && adjoin && !s->job.spare ? CVP_BLOCK - rest : 0;
     cvp_streak *last = &l->own[whole > 0];
-    *last = (cvp_streak){whole * src_step - back * spacing, whole * dst_step - back, 1, 1};
+    *last = (cvp_streak){whole * src_step - back, whole * dst_step - back, 1, 1};
     l->end = last + 1;
     l->tail = back ? NULL : last;
     s->tail_lanes = (int)rest;
 }
 
-/** Gives the job its loops, with one that is long enough innermost, and runs it. */
-static void call_kernel(sweep *s, const cvp_pool_loop loops[CVP_POOL_LOOPS]) {
-    int inner = CVP_POOL_LOOPS - 1;
-    for (int i = inner - 1; i >= 0 && loops[inner].count < s->enough; i--)
-        if (loops[i].count > loops[inner].count)
-            inner = i;
-    cvp_pool_loop *to = &s->job.loop[CVP_POOL_LOOPS - 1];
-    *to = loops[inner];
-    for (int i = CVP_POOL_LOOPS - 1; i >= 0; i--)
-        if (i != inner && loops[i].count > 1)
-            *--to = loops[i];
-    for (int i = 0; i < CVP_POOL_LOOPS; i++)
-        if (i != inner && loops[i].count == 1)
-            *--to = loops[i];
-    if (s->scan)
-        s->scan(&s->job, &s->line);
+static void list_taps(sweep *s, const int64_t taps[CVP_AXES]) {
+    if (taps[0] == s->listed[0] && taps[1] == s->listed[1] && taps[2] == s->listed[2])
+        return;
+    ptrdiff_t *tap = s->list;
+    for (int64_t d = 0; d < taps[0]; d++)
+        for (int64_t h = 0; h < taps[1]; h++)
+            for (int64_t w = 0; w < taps[2]; w++)
+                *tap++ = d * s->tap_step[0] + h * s->tap_step[1] + w * s->tap_step[2];
+    s->job.tap_count = tap - s->list;
+    for (int a = 0; a < CVP_AXES; a++)
+        s->listed[a] = taps[a];
+}
+
+static bool continues(const cvp_pool_loop *outer, const cvp_pool_loop *inner) {
+    return outer->src_step == inner->count * inner->src_step &&
+           outer->dst_step == inner->count * inner->dst_step && !outer->weights &&
+           !inner->weights && !inner->lane_weight_step;
+}
+
+/** Makes the innermost loop long: joins loops that continue each other, or swaps one in. */
+static void arrange_loops(cvp_pool_loop loops[CVP_POOL_LOOPS], int64_t enough) {
+    const int inner = CVP_POOL_LOOPS - 1;
+    int first = CVP_POOL_LOOPS;
+    for (int i = inner; i >= 0; i--) {
+        if (loops[i].count == 1)
+            continue;
+        if (first <= inner && continues(&loops[i], &loops[first]))
+            loops[first].count *= loops[i].count;
+        else if (--first != i)
+            loops[first] = loops[i];
+    }
+    for (int i = 0; i < first; i++)
+        loops[i] = (cvp_pool_loop){.count = 1};
+    for (int i = inner - 1; i >= first && loops[inner].count < enough; i--) {
+        if (loops[i].count <= loops[inner].count)
+            continue;
+        const cvp_pool_loop longer = loops[i];
+        loops[i] = loops[inner];
+        loops[inner] = longer;
+    }
+}
+
+/** Makes the loop of a pass's `triples` axis the innermost. */
+static void call_triples(sweep *s) {
+    cvp_pool_loop *loops = s->job.loop;
+    const int a = s->pass->triples;
+    const cvp_pool_loop along = loops[s->first_space + a];
+    for (int i = s->first_space + a; i < CVP_POOL_LOOPS - 1; i++)
+        loops[i] = loops[i + 1];
+    loops[CVP_POOL_LOOPS - 1] = along;
+    int64_t taps[CVP_AXES] = {s->taps[0], s->taps[1], s->taps[2]};
+    taps[a] = 1;
+    list_taps(s, taps);
+    s->kernels->pool_triples(&s->job);
+}
+
+static void call_kernel(sweep *s) {
+    const cvp_lanes lanes = s->pass->lanes;
+    if (s->pass->triples >= 0 && s->taps[s->pass->triples] == 3) {
+        call_triples(s);
+        return;
+    }
+    arrange_loops(s->job.loop, lanes == CVP_LANES_TAPS ? 8 : 4);
+    list_taps(s, s->taps);
+    if (s->pass->scans)
+        s->kernels->pool_scan(&s->job, &s->line);
+    else if (lanes == CVP_LANES_TAPS)
+        s->kernels->pool_across(&s->job, s->length);
+    else if (lanes == CVP_LANES_PICKS)
+        s->kernels->pool_pick(&s->job, s->row);
     else
-        s->kernel(&s->job);
+        s->kernels->pool_lanes(&s->job);
+}
+
+/** Where the outputs of a streak weigh the same, their weight joins the divisor. */
+static void weigh(sweep *s, const level *l, const cvp_streak *streak, cvp_pool_loop *loop) {
+    loop->weights += streak->out;
+    if (l->taps || l->reduced || streak->count == 1) {
+        s->job.divisor *= *loop->weights;
+        loop->weights = NULL;
+    } else {
+        s->job.weighted = true;
+    }
 }
 
 /** Calls the kernel for each combination of the levels' streaks. */
@@ -120,17 +203,20 @@ static void run_streaks(sweep *s, const cvp_pool_array *src, const cvp_pool_arra
             return;
     }
     for (int moved = 0; moved >= 0;) {
-        cvp_pool_loop loops[CVP_POOL_LOOPS];
+        cvp_pool_loop *loops = s->job.loop;
         ptrdiff_t from = 0, to = 0;
         s->job.lanes = s->lanes;
+        s->job.divisor = s->divisor;
+        s->job.weighted = s->lane_weights != NULL;
+        s->job.lane_weights = s->lane_weights;
         for (int i = 0; i < CVP_POOL_LOOPS; i++) {
             const level *l = &s->level[i];
-            from += now[i]->in * l->src_unit;
+            from += (l->reduced ? now[i]->out : now[i]->in) * l->src_unit;
             to += now[i]->out * l->dst_unit;
             loops[i] = l->loop;
             loops[i].count = now[i]->count;
             if (l->loop.weights)
-                loops[i].weights += now[i]->out;
+                weigh(s, l, now[i], &loops[i]);
             if (l->loop.lane_weight_step)
                 s->job.lane_weights = s->lane_weights + now[i]->out;
             if (l->taps)
@@ -140,7 +226,7 @@ static void run_streaks(sweep *s, const cvp_pool_array *src, const cvp_pool_arra
         }
         s->job.src = src->data + from * (ptrdiff_t)cvp_type_bytes(src->type);
         s->job.dst = dst->data + to * (ptrdiff_t)cvp_type_bytes(dst->type);
-        call_kernel(s, loops);
+        call_kernel(s);
         for (moved = CVP_POOL_LOOPS - 1; moved >= 0 && ++now[moved] == s->level[moved].end; moved--)
             now[moved] = s->level[moved].streaks;
     }
@@ -148,6 +234,7 @@ static void run_streaks(sweep *s, const cvp_pool_array *src, const cvp_pool_arra
 
 static cvp_pool_line line_of(const cvp_axis *w, const cvp_cut *cut, ptrdiff_t src_step,
                              ptrdiff_t dst_step) {
+    const int64_t group = cvp_scan_group(w->taps, w->stride);
     return (cvp_pool_line){.inputs = cvp_length(cut->inputs),
                            .outputs = cvp_length(cut->outputs),
                            .first = cut->outputs.begin * w->stride - w->pad - cut->inputs.begin,
@@ -155,68 +242,77 @@ static cvp_pool_line line_of(const cvp_axis *w, const cvp_cut *cut, ptrdiff_t sr
                            .taps = w->taps,
                            .src_step = src_step,
                            .dst_step = dst_step,
-                           .phase = cut->outputs.begin % cvp_scan_group(w->taps, w->stride)};
+                           .group = group,
+                           .phase = cut->outputs.begin % group};
+}
+
+/** Sets up the level of axis `a`, whose outputs each have `weights` in their divisor, or NULL. */
+static void space_level(sweep *s, level *l, int a, const cvp_axis *w, const cvp_cut *cut,
+                        const float *weights, const cvp_pool_array *src,
+                        const cvp_pool_array *dst) {
+    const bool reduces = cvp_reduces(s->pass, a);
+    const cvp_lanes lanes = a == CVP_WIDTH ? s->pass->lanes : CVP_LANES_CHANNELS;
+    s->taps[a] = 1;
+    s->listed[a] = -1;
+    if (lanes == CVP_LANES_COLUMNS) {
+        lane_level(s, l, dst->size[a] * src->pixel, CVP_BLOCK, CVP_BLOCK);
+        l->loop.lane_weight_step = weights ? CVP_BLOCK : 0;
+        s->lane_weights = weights;
+        s->taps[a] = reduces ? w->taps : 1;
+        s->tap_step[a] = w->dilation * src->pixel;
+        return;
+    }
+    plain_level(l, reduces ? 1 : dst->size[a], src->stride[a], dst->stride[a]);
+    /* A stride or dilation above the size is never taken, and could overflow. */
+    s->tap_step[a] = cvp_min(w->dilation, w->in) * src->stride[a];
+    if (lanes == CVP_LANES_PICKS) {
+        s->row = cut->row;
+        return;
+    }
+    l->loop.weights = weights;
+    if (weights && !reduces && s->pass->lanes == CVP_LANES_PICKS) {
+        l->streaks = cut->streaks;
+        l->end = l->streaks + cut->streak_count;
+        l->reduced = true;
+    } else if (reduces && s->pass->scans) {
+        s->line = line_of(w, cut, src->stride[a], dst->stride[a]);
+    } else if (reduces) {
+        l->streaks = cut->streaks;
+        l->end = l->streaks + cut->streak_count;
+        l->loop.src_step *= cvp_min(w->stride, w->in);
+        l->taps = lanes == CVP_LANES_TAPS ? &s->length : &s->taps[a];
+    }
 }
 
 void cvp_pool_sweep(const cvp_pool_problem *problem, const cvp_pool_pass *pass,
                     const cvp_cut cuts[CVP_AXES], const cvp_pool_array *src,
                     const cvp_pool_array *dst, bool divides) {
-    const cvp_kernels *kernels = problem->kernels;
-    const bool columns = pass->lanes == CVP_LANES_COLUMNS, across = pass->lanes == CVP_LANES_TAPS;
     divides &= problem->kind == CVP_POOL_AVERAGE;
+    /* Set a field at a time, since clearing all of it would take longer than a small step. */
     sweep s;
-    s.job = (cvp_pool_job){.src_end = src->end,
-                           .src_type = src->type,
-                           .dst_type = dst->type,
-                           .kind = problem->kind,
-                           .taps = {1, 1, 1},
-                           .spare = dst->spare,
-                           .divisor = divides ? (float)problem->divisor : 0};
-    s.lanes = src->pixel && !columns ? (int)src->pixel : CVP_BLOCK;
-    s.enough = across ? kernels->lanes : 4;
-    s.kernel = across ? kernels->pool_across : kernels->pool_lanes;
-    s.scan = pass->scans ? kernels->pool_scan : NULL;
+    s.kernels = problem->kernels;
+    s.pass = pass;
+    s.lanes = src->pixel && pass->lanes == CVP_LANES_CHANNELS ? (int)src->pixel : CVP_BLOCK;
+    s.job.src_end = src->end;
+    s.job.src_type = src->type;
+    s.job.dst_type = dst->type;
+    s.job.kind = problem->kind;
+    s.job.taps = s.list;
+    s.job.spare = dst->spare;
+    s.divisor = divides ? (float)problem->divisor : 0;
+    s.lane_weights = NULL;
 
     /* The loops follow the source's order in memory. */
     const bool channels_last = !src->pixel && src->channel_stride == CVP_BLOCK;
-    level *channels = &s.level[channels_last ? CVP_AXES : 0], *space = &s.level[!channels_last];
+    s.first_space = !channels_last;
+    level *channels = &s.level[channels_last ? CVP_AXES : 0], *space = &s.level[s.first_space];
     if (src->pixel)
         plain_level(channels, cvp_channel_units(src->pixel, src->channels), src->channel_stride,
                     dst->channel_stride);
     else
-        lane_level(&s, channels, src->channels, 1, src->channel_stride, dst->channel_stride);
-
-    for (int a = CVP_WIDTH, slot = CVP_AXES - 1; a >= 0; a--) {
-        const cvp_axis *w = &problem->axis[a].window;
-        const bool reduces = cvp_reduces(pass, a);
-        const float *weights = divides ? cuts[a].weights : NULL;
-        level *l = &space[a];
-        s.job.weighted |= weights != NULL;
-        /* A stride or dilation above the size is never taken, and could overflow. */
-        if (reduces && !pass->scans)
-            s.job.tap_step[slot] =
-                (a == CVP_WIDTH && columns ? w->dilation : cvp_min(w->dilation, w->in)) *
-                src->stride[a];
-        if (a == CVP_WIDTH && columns) {
-            const int64_t spacing = reduces ? w->stride : 1;
-            lane_level(&s, l, dst->size[a] * src->pixel, spacing, spacing * CVP_BLOCK, CVP_BLOCK);
-            l->loop.lane_weight_step = weights ? CVP_BLOCK : 0;
-            s.lane_weights = weights;
-            s.kernel = spacing == 2 ? kernels->pool_pairs : s.kernel;
-            if (reduces)
-                s.job.taps[slot--] = w->taps;
-            continue;
-        }
-        plain_level(l, reduces ? 1 : dst->size[a], src->stride[a], dst->stride[a]);
-        l->loop.weights = weights;
-        if (reduces && pass->scans) {
-            s.line = line_of(w, &cuts[a], src->stride[a], dst->stride[a]);
-        } else if (reduces) {
-            l->streaks = cuts[a].streaks;
-            l->end = l->streaks + cuts[a].streak_count;
-            l->loop.src_step *= cvp_min(w->stride, w->in);
-            l->taps = &s.job.taps[slot--];
-        }
-    }
+        lane_level(&s, channels, src->channels, src->channel_stride, dst->channel_stride);
+    for (int a = 0; a < CVP_AXES; a++)
+        space_level(&s, &space[a], a, &problem->axis[a].window, &cuts[a],
+                    divides ? cuts[a].weights : NULL, src, dst);
     run_streaks(&s, src, dst);
 }

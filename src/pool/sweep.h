@@ -32,6 +32,10 @@ static inline int64_t cvp_step_channels(const cvp_pool_plan *plan, int64_t first
 }
 
 /** The inputs of `cuts`, in some channels of one image. */
+cvp_view cvp_pool_inputs(const cvp_pool_call *call, int64_t image, cvp_range channels,
+                         const cvp_cut cuts[CVP_AXES]);
+
+/** The same as an array. */
 cvp_pool_array cvp_pool_source(const cvp_pool_call *call, int64_t image, cvp_range channels,
                                const cvp_cut cuts[CVP_AXES]);
 

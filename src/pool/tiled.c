@@ -1,9 +1,12 @@
 /* Takes a task's box through the plan's passes, a cache-sized step at a time. */
 #include "core/arena.h"
 #include "layout/transfer.h"
+#include "pool/picks.h"
 #include "pool/sweep.h"
 
 #include <math.h>
+
+static const int64_t ORIGIN[CVP_AXES] = {0};
 
 typedef struct task {
     const cvp_pool_call *call;
@@ -14,6 +17,8 @@ typedef struct task {
     int64_t pitch[CVP_MOST_PASSES], rows[CVP_MOST_PASSES];
     /** The source and the result of a pass on CVP_LANES_ROWS. */
     float *transposed[2];
+    float *loaded;
+    cvp_picks picks;
     const char *scratch_end;
 } task;
 
@@ -30,8 +35,17 @@ static int64_t plane_rows(const cvp_pool_pass *pass, int64_t height) {
 }
 
 static int64_t weight_repeat(const cvp_pool_plan *plan, int axis) {
-    const bool columns = plan->pass[plan->passes - 1].lanes == CVP_LANES_COLUMNS;
-    return axis == CVP_WIDTH && columns ? plan->pixel : 1;
+    const cvp_lanes lanes = plan->pass[plan->passes - 1].lanes;
+    return axis == CVP_WIDTH && lanes != CVP_LANES_CHANNELS ? plan->pixel : 1;
+}
+
+/** As cvp_pool_plan's `pixel`, for the tile of pass `p`. */
+static int64_t tile_pixel(const cvp_pool_plan *plan, int p) {
+    return plan->pixel > 1 && plan->pass[p].lanes == CVP_LANES_CHANNELS ? 0 : plan->pixel;
+}
+
+static bool uses_picks(const cvp_pool_plan *plan) {
+    return plan->pass[plan->passes - 1].lanes == CVP_LANES_PICKS;
 }
 
 static void lay_out(const cvp_pool_plan *plan, cvp_arena *arena, task *t) {
@@ -44,18 +58,19 @@ static void lay_out(const cvp_pool_plan *plan, cvp_arena *arena, task *t) {
         size[a] = cvp_most_inputs(axis, step);
     }
     const int64_t units = cvp_channel_units(plan->pixel, plan->step_channels);
+    if (plan->loaded)
+        t->loaded = cvp_take(arena, cvp_times(units, cvp_volume(size)), CVP_BLOCK * sizeof(float));
     for (int p = 0; p < plan->passes - !plan->staged; p++) {
         const cvp_pool_pass *pass = &plan->pass[p];
         for (int a = 0; a < CVP_AXES; a++)
             size[a] = cvp_reduces(pass, a) ? plan->step[a] : size[a];
         if (p > 0)
             size[CVP_DEPTH] = cvp_min(size[CVP_DEPTH], plan->slab);
-        const int64_t width =
-            pads_tile(plan, p)
-                ? cvp_span(&plan->problem.axis[CVP_WIDTH].window, plan->step[CVP_WIDTH])
-                : size[CVP_WIDTH];
-        const bool blocked = !plan->pixel || (plan->pixel > 1 && p == plan->passes - 1);
-        t->pitch[p] = pitch_for(cvp_times(width, blocked ? CVP_BLOCK : plan->pixel));
+        const int64_t width = pads_tile(plan, p) ? cvp_span(&plan->problem.axis[CVP_WIDTH].window,
+                                                            plan->step[CVP_WIDTH])
+                                                 : size[CVP_WIDTH];
+        const int64_t pixel = tile_pixel(plan, p), overrun = pads_tile(plan, p) ? CVP_BLOCK : 0;
+        t->pitch[p] = pitch_for(cvp_times(width, pixel ? pixel : CVP_BLOCK) + overrun);
         t->rows[p] =
             cvp_times(cvp_times(units, size[CVP_DEPTH]), plane_rows(pass, size[CVP_HEIGHT]));
         if (pass->lanes == CVP_LANES_ROWS ||
@@ -66,6 +81,8 @@ static void lay_out(const cvp_pool_plan *plan, cvp_arena *arena, task *t) {
             t->transposed[i] =
                 cvp_take(arena, cvp_times(t->rows[p], t->pitch[p - 1 + i]), sizeof(float));
     }
+    if (uses_picks(plan))
+        cvp_lay_out_picks(plan, arena, &t->picks);
     /* Lets kernels load whole blocks at the end of the last tile. */
     cvp_take(arena, 3, CVP_BLOCK * sizeof(float));
 }
@@ -87,11 +104,11 @@ static cvp_range inside_padding(const task *t) {
     return (cvp_range){(cut->inputs.begin - origin) * pixel, (cut->inputs.end - origin) * pixel};
 }
 
-/** Passes write only the inside of padded rows, so one fill serves the whole task. */
-static void fill_padding(const task *t, int p) {
+/** Fills `count` floats from `first` on in each row of a tile with what padding stands for. */
+static void fill_padding(const task *t, int p, int64_t first, int64_t count) {
     const cvp_pool_problem *problem = &t->plan->problem;
     const float value = problem->kind == CVP_POOL_MAX ? -INFINITY : 0;
-    problem->kernels->fill(t->tile[p], t->rows[p] * t->pitch[p], 1, 0, value);
+    problem->kernels->fill(t->tile[p] + first, count, t->rows[p], t->pitch[p], value);
 }
 
 /** The tile that pass `p` makes of `src`. */
@@ -101,7 +118,7 @@ static cvp_pool_array tile_for(const task *t, int p, const cvp_pool_array *src) 
     cvp_pool_array tile = {.data = (char *)t->tile[p],
                            .end = t->scratch_end,
                            .channels = src->channels,
-                           .pixel = plan->pixel > 1 && p == plan->passes - 1 ? 0 : plan->pixel,
+                           .pixel = tile_pixel(plan, p),
                            .type = CVP_F32};
     for (int a = 0; a < CVP_AXES; a++)
         tile.size[a] = cvp_reduces(pass, a) ? cvp_length(t->cuts[a].outputs) : src->size[a];
@@ -128,7 +145,6 @@ static void sweep_transposed(const task *t, const cvp_pool_pass *pass, const cvp
                              const cvp_pool_array *dst) {
     const cvp_pool_problem *problem = &t->plan->problem;
     const int64_t count = src->channels * src->size[CVP_DEPTH] * src->size[CVP_HEIGHT];
-    const int64_t origin[CVP_AXES] = {0};
     cvp_view rows[2], blocks[2];
     cvp_pool_array arrays[2];
     for (int i = 0; i < 2; i++) {
@@ -146,7 +162,7 @@ static void sweep_transposed(const task *t, const cvp_pool_pass *pass, const cvp
                                      .channel_stride = blocks[i].block_stride,
                                      .stride = {0, 0, CVP_BLOCK}};
     }
-    cvp_load(problem->kernels, &rows[0], origin, &blocks[0], 0);
+    cvp_load(problem->kernels, &rows[0], ORIGIN, &blocks[0], 0);
     cvp_pool_sweep(problem, pass, t->cuts, &arrays[0], &arrays[1], false);
     cvp_store(problem->kernels, &blocks[1], &rows[1], NULL);
 }
@@ -161,6 +177,9 @@ static cvp_pool_array run_pass(const task *t, int p, const cvp_pool_array *src) 
         sweep_transposed(t, &plan->pass[p], src, &tile);
     else
         cvp_pool_sweep(&plan->problem, &plan->pass[p], t->cuts, src, &tile, p == plan->passes - 1);
+    /* A scan's whole blocks run over the end of a short row. */
+    if (pads_tile(plan, p) && plan->pass[p].scans && cvp_length(inside_padding(t)) < CVP_BLOCK)
+        fill_padding(t, p, inside_padding(t).end, CVP_BLOCK);
     tile.data = (char *)t->tile[p];
     return tile;
 }
@@ -188,8 +207,18 @@ static void cut(task *t, int axis, int64_t begin, int64_t end) {
                      weight_repeat(t->plan, axis), &t->cuts[axis]);
 }
 
+static cvp_pool_array load_step(const task *t, int64_t image, cvp_range channels) {
+    const cvp_view src = cvp_pool_inputs(t->call, image, channels, t->cuts);
+    const cvp_view tile = cvp_blocked_tile(t->loaded, src.channels, src.size);
+    cvp_load(t->plan->problem.kernels, &src, ORIGIN, &tile, 0);
+    cvp_pool_array array = cvp_pool_array_of(t->plan, &tile);
+    array.end = t->scratch_end;
+    return array;
+}
+
 static void run_step(task *t, int64_t image, cvp_range channels) {
-    const cvp_pool_array src = cvp_pool_source(t->call, image, channels, t->cuts);
+    const cvp_pool_array src = t->plan->loaded ? load_step(t, image, channels)
+                                               : cvp_pool_source(t->call, image, channels, t->cuts);
     if (!cvp_scans_depth(&t->plan->pass[0])) {
         finish_step(t, 0, src, image, channels);
         return;
@@ -226,7 +255,11 @@ void cvp_pool_tiled(const void *context, const cvp_range box[CVP_GRID_AXES], voi
     cut(&t, CVP_WIDTH, space[CVP_WIDTH].begin, space[CVP_WIDTH].end);
     for (int p = 0; p < plan->passes; p++)
         if (pads_tile(plan, p))
-            fill_padding(&t, p);
+            fill_padding(&t, p, 0, t.pitch[p]);
+    if (uses_picks(plan)) {
+        cvp_list_picks(plan, &t.cuts[CVP_WIDTH], &t.picks);
+        t.cuts[CVP_WIDTH].row = &t.picks.row;
+    }
 
     const cvp_range images = box[CVP_GRID_IMAGE], channels = box[CVP_GRID_CHANNEL];
     for (int64_t image = images.begin; image < images.end; image++)

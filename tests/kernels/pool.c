@@ -3,7 +3,8 @@
 
 #include <criterion/criterion.h>
 
-enum { LANES, PAIRS, ACROSS };
+enum { LANES, TRIPLES, ACROSS };
+enum { MOST_TAPS = 9, MOST_CHUNKS = 3, MOST_PICKS = 4 };
 
 /** One item of the loop nest. */
 typedef struct item {
@@ -52,34 +53,45 @@ static const float *random_weights(rng *r, int64_t count) {
     return weights;
 }
 
-static double reduce(const cvp_pool_job *job, ptrdiff_t at, const int64_t taps[3],
-                     const ptrdiff_t step[3]) {
+/** Gives the job `count` taps, and returns the last. */
+static ptrdiff_t give_taps(rng *r, cvp_pool_job *job, ptrdiff_t taps[MOST_TAPS], int64_t count) {
+    taps[0] = 0;
+    for (int64_t t = 1; t < count; t++)
+        taps[t] = taps[t - 1] + between(r, 1, 20);
+    job->taps = taps;
+    job->tap_count = count;
+    return count ? taps[count - 1] : 0;
+}
+
+static double join(const cvp_pool_job *job, double total, double x) {
+    return job->kind == CVP_POOL_AVERAGE || isnan(x) || isnan(total) ? total + x : fmax(total, x);
+}
+
+/** Reduces the job's taps from each of `count` starts, which are `step` apart. */
+static double reduce(const cvp_pool_job *job, ptrdiff_t at, int64_t count, ptrdiff_t step) {
     double total = job->kind == CVP_POOL_MAX ? -INFINITY : 0;
-    for (int64_t tap = 0; tap < taps[0] * taps[1] * taps[2]; tap++) {
-        const double x = ref_load(job->src_type, job->src,
-                                  at + tap / taps[2] / taps[1] * step[0] +
-                                      tap / taps[2] % taps[1] * step[1] + tap % taps[2] * step[2]);
-        total =
-            job->kind == CVP_POOL_AVERAGE || isnan(x) || isnan(total) ? total + x : fmax(total, x);
-    }
+    for (int64_t i = 0; i < count; i++)
+        for (int64_t t = 0; t < job->tap_count; t++)
+            total =
+                join(job, total, ref_load(job->src_type, job->src, at + i * step + job->taps[t]));
     return total;
 }
 
+static void require_results(const cvp_pool_job *job, const void *expected, int64_t count) {
+    require_close(job->dst, expected, job->dst_type, count, job->dst_type == CVP_F16 ? 1e-3 : 3e-7);
+}
+
 static void try_windows(const cvp_kernels *kernels, rng *r) {
-    const int64_t form = between(r, LANES, ACROSS), lane_step = form == PAIRS ? 2 : 1;
+    const int64_t form = between(r, LANES, ACROSS);
     cvp_pool_job job = {.dst_type = (cvp_type)between(r, CVP_F32, CVP_F16)};
     const int64_t items = random_nest(r, &job, form == ACROSS ? between(r, 1, 2) : CVP_BLOCK + 1);
     job.lanes = form == ACROSS ? 1 : job.lanes;
-    job.spare = form == LANES && one_in(r, 2);
-    ptrdiff_t reach = (job.lanes - 1) * lane_step + 1;
-    for (int a = 0; a < CVP_AXES; a++) {
-        const bool contiguous = a == 2 && form != LANES;
-        job.taps[a] = contiguous ? between(r, 2, form == ACROSS ? 70 : 5) : between(r, 1, 3);
-        job.tap_step[a] = contiguous ? 1 : between(r, 1, 20);
-        reach += (job.taps[a] - 1) * job.tap_step[a];
-    }
-    if (one_in(r, 20))
-        job.taps[0] = 0;
+    job.spare = form != ACROSS && one_in(r, 2);
+    const int64_t starts = form == ACROSS ? between(r, 2, 70) : form == TRIPLES ? 3 : 1;
+    const ptrdiff_t step = form == ACROSS ? 1 : job.loop[CVP_POOL_LOOPS - 1].src_step;
+    ptrdiff_t taps[MOST_TAPS];
+    const ptrdiff_t reach =
+        give_taps(r, &job, taps, between(r, 0, MOST_TAPS)) + (starts - 1) * step + job.lanes;
     if (job.kind == CVP_POOL_AVERAGE) {
         job.divisor = (float)between(r, 0, 9);
         job.weighted = job.divisor != 0 && one_in(r, 2);
@@ -101,20 +113,61 @@ static void try_windows(const cvp_kernels *kernels, rng *r) {
     for (int64_t i = 0; i < items * width; i++) {
         const item it = item_of(&job, i / width);
         const int64_t lane = i % width;
-        double value =
-            lane < job.lanes ? reduce(&job, it.src + lane * lane_step, job.taps, job.tap_step) : 0;
+        double value = lane < job.lanes ? reduce(&job, it.src + lane, starts, step) : 0;
         if (job.divisor != 0)
             value /= job.divisor * it.weight *
                      (job.lane_weights ? job.lane_weights[it.lane_weights + lane] : 1);
         ref_store(job.dst_type, expected, it.dst + lane, value);
     }
-    cvp_pool_kernel *const forms[] = {kernels->pool_lanes, kernels->pool_pairs,
-                                      kernels->pool_across};
-    forms[form](&job);
-    require_close(job.dst, expected, job.dst_type, count, job.dst_type == CVP_F16 ? 1e-3 : 3e-7);
+    if (form == ACROSS)
+        kernels->pool_across(&job, starts);
+    else
+        (form == LANES ? kernels->pool_lanes : kernels->pool_triples)(&job);
+    require_results(&job, expected, count);
 }
 
 Test(pool_kernels, windows) { for_each_isa(try_windows, 900); }
+
+static void try_pick(const cvp_kernels *kernels, rng *r) {
+    _Alignas(CVP_CACHE_LINE) int32_t index[MOST_PICKS * CVP_BLOCK];
+    cvp_pool_chunk chunks[MOST_CHUNKS];
+    const int64_t lanes = kernels->lanes, chunk_count = between(r, 1, MOST_CHUNKS);
+    const int32_t inputs = (int32_t)between(r, 1, 2 * lanes);
+    cvp_pool_row row = {chunks, chunks + chunk_count - 1, .each = between(r, 1, lanes)};
+    row.outputs = (chunk_count - 1) * row.each + between(r, 1, row.each);
+    row.picks = between(r, 1, MOST_PICKS);
+    cvp_pool_job job = {.dst_type = (cvp_type)between(r, CVP_F32, CVP_F16)};
+    const int64_t items = random_nest(r, &job, row.outputs);
+    job.divisor = job.kind == CVP_POOL_AVERAGE ? (float)between(r, 1, 9) : 0;
+    for (int64_t i = 0; i < row.picks * lanes; i++)
+        index[i] = (int32_t)between(r, job.kind == CVP_POOL_AVERAGE ? -1 : 0, inputs - 1);
+    for (int32_t c = 0; c < chunk_count; c++)
+        chunks[c] = (cvp_pool_chunk){c * 5, inputs, index, random_weights(r, lanes)};
+    ptrdiff_t taps[MOST_TAPS];
+    const ptrdiff_t last_tap = give_taps(r, &job, taps, PICK(r, 1, 2, 3, 4, 5, 9));
+    const int64_t count = items * row.outputs;
+    give_source(r, &job, item_of(&job, items - 1).src + last_tap + row.last->in + inputs);
+    job.dst = integers(r, job.dst_type, count);
+
+    void *expected = copy_of(job.dst, job.dst_type, count);
+    for (int64_t i = 0; i < count; i++) {
+        const item it = item_of(&job, i / row.outputs);
+        const int64_t o = i % row.outputs, lane = o % row.each;
+        const cvp_pool_chunk *chunk = &chunks[o / row.each];
+        double value = reduce(&job, 0, 0, 0);
+        for (int64_t pick = 0; pick < row.picks; pick++) {
+            const int32_t input = index[pick * lanes + lane];
+            value = join(&job, value, reduce(&job, it.src + chunk->in + input, input >= 0, 0));
+        }
+        if (job.divisor != 0)
+            value /= job.divisor * chunk->weights[lane];
+        ref_store(job.dst_type, expected, it.dst + o, value);
+    }
+    kernels->pool_pick(&job, &row);
+    require_results(&job, expected, count);
+}
+
+Test(pool_kernels, pick) { for_each_isa(try_pick, 600); }
 
 static void try_scan(const cvp_kernels *kernels, rng *r) {
     cvp_pool_line line = {.src_step = between(r, 1, 20), .dst_step = CVP_BLOCK};
@@ -123,25 +176,26 @@ static void try_scan(const cvp_kernels *kernels, rng *r) {
     line.taps = between(r, 2, 20);
     line.stride = between(r, 1, line.taps - 1);
     line.first = between(r, -25, 5);
-    line.phase = between(r, 0, cvp_scan_group(line.taps, line.stride) - 1);
-    cvp_pool_job job = {.dst_type = CVP_F32};
+    line.group = cvp_scan_group(line.taps, line.stride);
+    line.phase = between(r, 0, line.group - 1);
+    cvp_pool_job job = {.dst_type = CVP_F32, .taps = (ptrdiff_t[]){0}, .tap_count = 1};
     const int64_t items = random_nest(r, &job, line.outputs * CVP_BLOCK);
     const int64_t count = items * line.outputs * CVP_BLOCK;
     give_source(r, &job,
                 item_of(&job, items - 1).src + (line.inputs - 1) * line.src_step + job.lanes);
     job.dst = integers(r, CVP_F32, count);
 
+    kernels->pool_scan(&job, &line);
+    /* Lanes past the last are unspecified. */
     float *expected = copy_of(job.dst, CVP_F32, count);
     for (int64_t i = 0; i < items * line.outputs; i++) {
         const item it = item_of(&job, i / line.outputs);
         const int64_t o = i % line.outputs, start = line.first + o * line.stride;
         const int64_t first = cvp_max(start, 0), end = cvp_min(start + line.taps, line.inputs);
         for (int lane = 0; lane < job.lanes; lane++)
-            expected[it.dst + o * CVP_BLOCK + lane] =
-                (float)reduce(&job, it.src + first * line.src_step + lane,
-                              (int64_t[]){1, 1, end - first}, (ptrdiff_t[]){0, 0, line.src_step});
+            expected[it.dst + o * CVP_BLOCK + lane] = (float)reduce(
+                &job, it.src + first * line.src_step + lane, end - first, line.src_step);
     }
-    kernels->pool_scan(&job, &line);
     require_close(job.dst, expected, CVP_F32, count, 0);
 }
 
