@@ -48,6 +48,9 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS kernels/*.c)
 convpool_test(kernels ${sources})
 
+convpool_test_tool(shared_plan)
+add_test(NAME shared_plan COMMAND shared_plan)
+
 convpool_test_tool(replay)
 add_test(NAME replay COMMAND replay conv size=9x11 in=3 out=8 kernel=3 isa=simde)
 

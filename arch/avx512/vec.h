@@ -38,7 +38,10 @@ CVP_INLINE void vec_store_half(uint16_t *p, vec v) { _mm256_storeu_si256((void *
 
 #define VEC_HAS_PARTIAL
 #define VEC_HAS_PARTIAL_HALF
-CVP_INLINE __mmask16 first_lanes(int n) { return (__mmask16)((1U << n) - 1); }
+CVP_INLINE __mmask16 first_lanes(int n) {
+    CVP_ASSUME(n >= 0);
+    return (__mmask16)((1U << n) - 1);
+}
 CVP_INLINE vec vec_load_n(const float *p, int n) {
     return _mm512_maskz_loadu_ps(first_lanes(n), p);
 }

@@ -45,7 +45,7 @@ CVP_INLINE vec reduce_each(variant v, const vec totals[ITEMS]) {
     for (int i = 0; i < ITEMS; i++)
         tree[i] = totals[i];
     CVP_UNROLL
-    for (int i = 0; i < ITEMS - 1; i++)
+    for (ptrdiff_t i = 0; i < ITEMS - 1; i++)
         tree[ITEMS + i] = fold_neighbours(v, tree[2 * i], tree[2 * i + 1]);
     const vec root = tree[2 * ITEMS - 2];
     return (int)ITEMS < VEC_LANES ? fold_neighbours(v, root, root) : root;

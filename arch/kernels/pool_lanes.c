@@ -3,7 +3,7 @@
 
 void KERNEL(fold_exactly)(const cvp_pool_job *job, const char *src, int n, int vecs, vec *totals) {
     const variant v = {job->kind, job->src_type};
-    for (int i = 0; i < vecs; i++) {
+    for (ptrdiff_t i = 0; i < vecs; i++) {
         vec total = identity(v);
         for (int64_t t = 0; t < job->tap_count; t++) {
             const vec x = load_elements(src, v.type, job->taps[t] + i * VEC_LANES,
@@ -23,9 +23,9 @@ CVP_INLINE void divide(variant v, const cvp_pool_job *job, const divisors *d, in
         const float *weight = d->weights + first * d->step;
         const float *lanes = d->lanes + first * d->lane_step;
         CVP_UNROLL
-        for (int i = 0; i < items; i++, weight += d->step, lanes += d->lane_step) {
+        for (ptrdiff_t i = 0; i < items; i++, weight += d->step, lanes += d->lane_step) {
             CVP_UNROLL
-            for (int j = 0; j < BLOCK_VECS; j++)
+            for (ptrdiff_t j = 0; j < BLOCK_VECS; j++)
                 results[i * BLOCK_VECS + j] /=
                     vec_splat(d->shared) * vec_splat(*weight) * vec_load(lanes + j * VEC_LANES);
         }
@@ -113,7 +113,7 @@ CVP_INLINE void pool_lanes(variant v, const cvp_pool_job *job, int extra) {
             if (c.item < whole) {
                 fold(v, job, c.src, (bundle){c.src_step, 1 + extra, BLOCK_VECS, CVP_BLOCK}, folds);
             } else {
-                for (int i = 0; i <= extra; i++)
+                for (ptrdiff_t i = 0; i <= extra; i++)
                     KERNEL(fold_exactly)(job, c.src + i * c.src_step, job->lanes, BLOCK_VECS,
                                          exact + i * BLOCK_VECS);
                 CVP_UNROLL

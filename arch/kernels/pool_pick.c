@@ -25,7 +25,7 @@ CVP_INLINE void fold_inputs(variant v, shape s, const cvp_pool_job *job, const p
     OPAQUE(src);
     CVP_UNROLL
     for (int i = 0; i < s.taps * s.vecs; i++) {
-        const int t = i / s.vecs, j = i % s.vecs;
+        const ptrdiff_t t = i / s.vecs, j = i % s.vecs;
         const vec x = load_elements(src, v.type, (t ? taps[t] : 0) + j * VEC_LANES, VEC_LANES);
         inputs[j] = t ? combine(v, inputs[j], x) : x;
     }
@@ -88,7 +88,7 @@ CVP_INLINE void pool_short_rows(variant v, shape s, const batch *b) {
     for (int t = 1; t < s.taps; t++)
         taps[t] = job->taps[t];
     CVP_UNROLL
-    for (int p = 0; p < s.picks; p++)
+    for (ptrdiff_t p = 0; p < s.picks; p++)
         index[p] = vec_load_bits(c->index + p * VEC_LANES);
     const char *run_src = b->src + c->in * bytes;
     char *run_dst = b->dst;
@@ -131,7 +131,7 @@ CVP_INLINE void pool_long_rows(variant v, shape s, const batch *b) {
              rows--, src += inner->src_step * bytes, dst += dst_step) {
             const cvp_pool_chunk *c = b->row->chunks;
             for (const char *stop = ahead + b->row->consumed; ahead < stop;
-                 ahead += 2 * CVP_CACHE_LINE) {
+                 ahead += CVP_CACHE_LINE + CVP_CACHE_LINE) {
                 __builtin_prefetch(ahead);
                 __builtin_prefetch(ahead + CVP_CACHE_LINE);
             }
@@ -189,7 +189,7 @@ void KERNEL(pool_pick)(const cvp_pool_job *job, const cvp_pool_row *row) {
     const variant v = {job->kind, job->src_type};
     const cvp_pool_loop *inner = &job->loop[INNER], *outer = inner - 1;
     const ptrdiff_t bytes = element_bytes(v.type), dst_bytes = element_bytes(job->dst_type);
-    const ptrdiff_t reach = last_tap(job) + row->last->in + 2 * VEC_LANES;
+    const ptrdiff_t reach = last_tap(job) + row->last->in + 2 * (ptrdiff_t)VEC_LANES;
     run r = {0};
     do {
         const char *src = (const char *)job->src + r.src * bytes;

@@ -6,22 +6,33 @@
     CVP_UNROLL                                                                                     \
     for (int o = 0; o < STRIP_OUTPUTS; o++)
 
-/** Loads each present input once and gives it to every output whose window holds it. */
+/** Loads input `j`, if present, and gives it to every output whose window holds it. */
+CVP_INLINE void slide_input(vec sum[STRIP_OUTPUTS], const float *src, const vec w[STRIP_TAPS],
+                            bool present, int j, int taps) {
+    if (__builtin_expect(!present, 0))
+        return;
+    const vec x = vec_load_once(src);
+    CVP_UNROLL
+    for (int t = taps - 1; t >= 0; t--)
+        if (j - t >= 0 && j - t < STRIP_OUTPUTS)
+            sum[j - t] = vec_fma(x, w[t], sum[j - t]);
+}
+
+/** A strip on a narrow map ends early. */
 CVP_INLINE void slide_row(vec sum[STRIP_OUTPUTS], const float *src, ptrdiff_t step,
                           const vec w[STRIP_TAPS], uint32_t present, bool all, int taps) {
+    const int inputs = STRIP_OUTPUTS + taps - 1, early = inputs / 2;
     CVP_UNROLL
-    for (int j = 0; j < STRIP_OUTPUTS + taps - 1; j++, src += step) {
+    for (int j = 0; j < early; j++, src += step) {
         OPAQUE(src);
-        if (!all && __builtin_expect(!(present & 1U << j), 0)) {
-            if (present < 1U << j)
-                break;
-            continue;
-        }
-        const vec x = vec_load_once(src);
-        CVP_UNROLL
-        for (int t = taps - 1; t >= 0; t--)
-            if (j - t >= 0 && j - t < STRIP_OUTPUTS)
-                sum[j - t] = vec_fma(x, w[t], sum[j - t]);
+        slide_input(sum, src, w, all || present & 1U << j, j, taps);
+    }
+    if (!all && present < 1U << early)
+        return;
+    CVP_UNROLL
+    for (int j = early; j < inputs; j++, src += step) {
+        OPAQUE(src);
+        slide_input(sum, src, w, all || present & 1U << j, j, taps);
     }
 }
 

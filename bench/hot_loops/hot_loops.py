@@ -66,7 +66,9 @@ def check(isa: str, path: Path, verbose: bool) -> bool:
     loops = [loop for function in functions(path) for loop in multiply_loops(function)]
     may_spill = (isa, path.name) in MAY_SPILL
     faulty = [loop for loop in loops if loop.calls or (loop.spills and not may_spill)]
-    print(f"{isa} {path.name}: {len(loops)} loops, {len(faulty)} faulty" + " (may spill)" * may_spill)
+    print(
+        f"{isa} {path.name}: {len(loops)} loops, {len(faulty)} faulty" + " (may spill)" * may_spill
+    )
     # Of the loops with the most multiplies, the shortest is the one for the interior.
     main = max(loops, key=lambda loop: (loop.multiplies, -len(loop.body)), default=None)
     for loop in sorted(loops, key=lambda loop: (loop.function, loop.multiplies)):

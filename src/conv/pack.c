@@ -15,6 +15,7 @@ enum { PACKED_VERSION = 1 };
 /** FNV-1a. */
 static uint64_t hash(uint64_t state, const void *data, size_t bytes) {
     for (size_t i = 0; i < bytes; i++)
+        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): a false alarm.
         state = (state ^ ((const unsigned char *)data)[i]) * UINT64_C(0x100000001b3);
     return state;
 }

@@ -23,7 +23,8 @@ static int64_t count_terms(const cvp_problem *problem, const cvp_axis axis[CVP_A
 
 /** The output channels that are stored together: whole tiles and whole blocks. */
 static int64_t channel_unit(const cvp_problem *problem) {
-    return problem->kernels->mac_rows * CVP_BLOCK / cvp_gcd(problem->kernels->mac_rows, CVP_BLOCK);
+    const int64_t rows = problem->kernels->mac_rows;
+    return rows * CVP_BLOCK / cvp_gcd(rows, CVP_BLOCK);
 }
 
 static workspace lay_out(cvp_arena *arena, const cvp_problem *problem,

@@ -44,6 +44,7 @@ cvp_sliding cvp_list_strips(const cvp_kernels *kernels, const cvp_axis *axis, pt
                     const int64_t input = o * axis->stride + t * axis->dilation - axis->pad;
                     const cvp_range inside =
                         cvp_inside(input, step.inputs, strip->outputs + taps - 1, axis->in);
+                    CVP_ASSUME(inside.begin >= 0 && inside.end >= 0);
                     if (cvp_length(inside))
                         *slide++ = (cvp_slide){input * src_stride, t * weight_stride,
                                                (1U << inside.end) - (1U << inside.begin), taps};

@@ -14,7 +14,7 @@ typedef struct cvp_arena {
 
 /** Room for `count` items of `item_bytes`, aligned and padded to a cache line. */
 static inline void *cvp_take(cvp_arena *arena, int64_t count, size_t item_bytes) {
-    void *start = arena->base ? arena->base + arena->used : NULL;
+    void *start = (void *)((uintptr_t)arena->base + (uintptr_t)arena->used);
     const int64_t bytes = cvp_round_up(cvp_times(count, (int64_t)item_bytes), CVP_CACHE_LINE);
     arena->used = cvp_times(arena->used + bytes, 1);
     return start;

@@ -13,6 +13,9 @@
 #define CVP_UNROLL _Pragma("GCC unroll 32")
 #endif
 
+/** States an invariant for the optimiser and the static analyser. UBSan checks it. */
+#define CVP_ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
+
 /** Every tensor is handled as a volume: depth, height, width. */
 enum { CVP_AXES = 3 };
 enum { CVP_CACHE_LINE = 64 };
@@ -31,6 +34,7 @@ static inline int64_t cvp_length(cvp_range range) { return range.end - range.beg
 
 /** For any `a` and positive `b`. Divisors of 1 are common enough to skip. */
 static inline int64_t cvp_ceil_div(int64_t a, int64_t b) {
+    CVP_ASSUME(b > 0);
     return b == 1 ? a : a / b + (a % b > 0);
 }
 static inline int64_t cvp_round_up(int64_t a, int64_t b) { return cvp_ceil_div(a, b) * b; }

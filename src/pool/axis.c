@@ -6,7 +6,8 @@ cvp_pool_axis cvp_sliding_axis(cvp_axis window, bool count_pad) {
     const int64_t begin = cvp_outputs_inside(&window, 0).begin;
     const int64_t end = cvp_outputs_inside(&window, window.taps - 1).end;
     cvp_pool_axis axis = {window, .count_pad = count_pad, .interior = {begin, cvp_max(begin, end)}};
-    const bool overhangs = cvp_span(&window, window.out) > window.pad + window.in + window.pad_after;
+    const bool overhangs =
+        cvp_span(&window, window.out) > window.pad + window.in + window.pad_after;
     axis.weighted = window.out > 1 && (count_pad ? overhangs : cvp_has_border(&axis));
     return axis;
 }

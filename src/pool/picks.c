@@ -4,12 +4,12 @@
 
 int64_t cvp_chunk_outputs(const cvp_pool_plan *plan) {
     const cvp_axis *w = &plan->problem.axis[CVP_WIDTH].window;
-    const int lanes = plan->problem.kernels->lanes, pixel = (int)plan->pixel;
+    const int64_t lanes = plan->problem.kernels->lanes, pixel = plan->pixel;
     const bool some_empty = w->pad >= w->taps || (w->out - 1) * w->stride >= w->pad + w->in;
     if (!pixel || w->dilation > 1 || w->stride > 2 * lanes ||
         (some_empty && !plan->problem.axis[CVP_WIDTH].adaptive))
         return 0;
-    const int inputs = 2 * lanes / pixel, outputs = lanes / pixel;
+    const int64_t inputs = 2 * lanes / pixel, outputs = lanes / pixel;
     if (w->in <= inputs)
         return outputs;
     return w->taps > inputs ? 0 : cvp_min((inputs - w->taps) / w->stride + 1, outputs);

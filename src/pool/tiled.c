@@ -77,6 +77,7 @@ static void lay_out(const cvp_pool_plan *plan, cvp_arena *arena, task *t) {
             (p + 1 < plan->passes && pass[1].lanes == CVP_LANES_ROWS))
             t->rows[p] = cvp_round_up(t->rows[p], CVP_BLOCK);
         t->tile[p] = cvp_take(arena, cvp_times(t->rows[p], t->pitch[p]), sizeof(float));
+        CVP_ASSUME(p > 0 || pass->lanes != CVP_LANES_ROWS);
         for (int i = 0; i < 2 && pass->lanes == CVP_LANES_ROWS; i++)
             t->transposed[i] =
                 cvp_take(arena, cvp_times(t->rows[p], t->pitch[p - 1 + i]), sizeof(float));

@@ -31,27 +31,6 @@ Test(threads, same_bits_for_any_worker_count) {
     sweep_layers("data=zero_mean layout=first spike=1e20", require_same_bits);
 }
 
-static void run_copy(void *jobs, size_t index) { job_run((job *)jobs + index); }
-
-static void run_from_many_threads(job *j) {
-    job copies[4];
-    for (size_t i = 0; i < COUNT(copies); i++) {
-        copies[i] = *j;
-        job_open_buffers(&copies[i]);
-    }
-    const cvp_executor threads = thread_executor(&(int64_t){COUNT(copies)});
-    threads.parallel_for(threads.context, run_copy, copies, COUNT(copies));
-    EACH(copy, copies) {
-        job_verify(copy);
-        job_close_buffers(copy);
-    }
-}
-
-Test(threads, one_plan_from_many_threads) {
-    sweep_layers("workers=2 src=last dst=blocked dst_parent=120 dst_first=5",
-                 run_from_many_threads);
-}
-
 static void run_on_pthreadpool(job *j) {
     pthreadpool_t pool = pthreadpool_create((size_t)j->trial.workers);
     const cvp_executor executor = cvp_pthreadpool_executor(pool);

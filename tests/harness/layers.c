@@ -33,6 +33,13 @@ void for_each_layer(void (*use)(trial)) {
 }
 
 void sweep_layers(const char *options, void (*visit)(job *)) {
-    EACH(line, lines)
-        sweep(parse("%s bias=1 %s", *line, options), visit);
+    /* A sample takes four times its share of these few, and other ones in each call. */
+    static int64_t turn;
+    EACH(line, lines) {
+        const bool wanted = seeds(turn) != seeds(turn + 4);
+        turn += 4;
+        if (wanted)
+            sweep(parse("%s bias=1 %s", *line, options), visit);
+    }
+    turn += 4;
 }

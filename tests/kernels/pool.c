@@ -129,7 +129,7 @@ static void try_windows(const cvp_kernels *kernels, rng *r) {
 Test(pool_kernels, windows) { for_each_isa(try_windows, 900); }
 
 static void try_pick(const cvp_kernels *kernels, rng *r) {
-    _Alignas(CVP_CACHE_LINE) int32_t index[MOST_PICKS * CVP_BLOCK];
+    _Alignas(CVP_CACHE_LINE) int32_t index[MOST_PICKS * CVP_BLOCK] = {0};
     cvp_pool_chunk chunks[MOST_CHUNKS];
     const int64_t lanes = kernels->lanes, chunk_count = between(r, 1, MOST_CHUNKS);
     const int32_t inputs = (int32_t)between(r, 1, 2 * lanes);
@@ -141,7 +141,7 @@ static void try_pick(const cvp_kernels *kernels, rng *r) {
     job.divisor = job.kind == CVP_POOL_AVERAGE ? (float)between(r, 1, 9) : 0;
     for (int64_t i = 0; i < row.picks * lanes; i++)
         index[i] = (int32_t)between(r, job.kind == CVP_POOL_AVERAGE ? -1 : 0, inputs - 1);
-    for (int32_t c = 0; c < chunk_count; c++)
+    for (int32_t c = 0; c < MOST_CHUNKS; c++)
         chunks[c] = (cvp_pool_chunk){c * 5, inputs, index, random_weights(r, lanes)};
     ptrdiff_t taps[MOST_TAPS];
     const ptrdiff_t last_tap = give_taps(r, &job, taps, PICK(r, 1, 2, 3, 4, 5, 9));

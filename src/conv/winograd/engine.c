@@ -84,6 +84,7 @@ static stack make_stack(cvp_arena *arena, const cvp_tiling *tiling, const cvp_ch
 static void lay_out(engine *e, cvp_arena *arena, const cvp_problem *problem, bool planar,
                     const cvp_box *box, int64_t channels) {
     const cvp_nest *nest = &e->nest;
+    CVP_ASSUME(nest->levels > 0);
     e->chunk = make_chunk(problem, planar, nest, box);
     const cvp_chunk *chunk = &e->chunk;
     e->lanes = planar ? 1 : CVP_BLOCK;

@@ -14,7 +14,8 @@ bool cvp_make_tiling(const cvp_axis axis[CVP_AXES], int a, int outputs, int taps
     for (int series = 0; series < step; series++) {
         const int length = (all - series + step - 1) / step, pieces = (length + taps - 1) / taps;
         const int full = length - pieces * (taps - 1);
-        if (full < 0 || (tiling->pieces += pieces) > CVP_MAX_PIECES)
+        tiling->pieces += pieces;
+        if (full < 0 || tiling->pieces > CVP_MAX_PIECES)
             return false;
         for (int piece = 0, tap = series; piece < pieces; piece++) {
             if (piece < full)

@@ -36,7 +36,7 @@ static inline void combine(float *restrict to, const float *restrict from, ptrdi
 /** The filter at one position of a tiling, written to `to`. Its pieces become further channels. */
 static cvp_filter transform(const cvp_filter *filter, const cvp_tiling *tiling, int position,
                             float *to) {
-    float row[CVP_MAX_POINTS];
+    float row[CVP_MAX_POINTS] = {0};
     for (int t = 0; t < tiling->taps; t++)
         row[t] = (float)cvp_weight_row(tiling->points, position, tiling->taps, t);
     const int pieces = cvp_pieces_at(tiling, position);
