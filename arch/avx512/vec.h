@@ -6,9 +6,13 @@
 
 enum { VEC_LANES = 16 };
 
-/* 6 x 64 channels, or 8 x 48 and narrower: more rows would run out of address registers. */
+/*
+ * 24 sums where they fit; more than 8 rows would run out of address registers. Intel's cores load
+ * little more than one full register a cycle, so narrow tiles broadcast two inputs at once.
+ */
 #define MAC_BLOCKS 4
-#define MAC_ROWS(vecs) ((vecs) == 4 ? 6 : 8)
+#define MAC_PAIRED_BLOCKS 2
+#define MAC_ROWS(vecs) ((vecs) % 2 ? 8 : 6)
 enum { MAC_TERMS = 1 };
 enum { STRIP_OUTPUTS = 16, STRIP_TAPS = 7 };
 enum { STREAM_HALF_ROWS = 3 };
@@ -19,6 +23,10 @@ typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));
 #define VEC_HOLD(v) __asm__("" : "+v"(v))
 
 CVP_INLINE vec vec_splat(float x) { return _mm512_set1_ps(x); }
+CVP_INLINE vec vec_splat_pair(const float *p) {
+    return (vec)_mm512_broadcastq_epi64(_mm_loadu_si64(p));
+}
+CVP_INLINE vec vec_swap_pairs(vec v) { return _mm512_permute_ps(v, 0xb1); }
 CVP_INLINE vec vec_load(const float *p) { return _mm512_loadu_ps(p); }
 CVP_INLINE void vec_store(float *p, vec v) { _mm512_storeu_ps(p, v); }
 CVP_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); }

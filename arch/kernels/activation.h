@@ -6,8 +6,6 @@
 
 #include <float.h>
 
-CVP_INLINE vec vec_clamp(vec x, vec least, vec most) { return vec_min(most, vec_max(least, x)); }
-
 /** The polynomial with these `count` coefficients, the highest first. */
 CVP_INLINE vec horner(vec x, const float *coefficients, int count) {
     vec sum = vec_splat(coefficients[0]);

@@ -32,6 +32,15 @@ CVP_INLINE vec load_bias(const float *bias, int at) {
     return vec_splat(-0.F);
 }
 
+/** Sends a sum that has its bias to a sink whose data is of `type`. */
+CVP_INLINE void sink_vector(const cvp_sink *sink, cvp_type type, ptrdiff_t at, vec sum) {
+    if (type == CVP_F32 && sink->addend)
+        sum += vec_load(sink->addend + at);
+    if (sink->clamps)
+        sum = vec_clamp(sum, vec_splat(sink->min), vec_splat(sink->max));
+    store_elements(sink->data, type, at, sum, VEC_LANES);
+}
+
 /** Copies `n` elements between two strided arrays. */
 CVP_INLINE void move_elements(void *to, ptrdiff_t to_at, ptrdiff_t to_stride, const void *from,
                               ptrdiff_t from_at, ptrdiff_t from_stride, cvp_type type, int n) {

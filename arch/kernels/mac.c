@@ -9,40 +9,60 @@ typedef struct cursor {
 
 CVP_INLINE ptrdiff_t blocks_in(int vecs) { return (vecs + BLOCK_VECS - 1) / BLOCK_VECS; }
 
+/** Prefetches the next `pace` bytes, at most `lines` lines, rounded up to a power of two. */
+CVP_INLINE void prefetch_weights(cursor *at, ptrdiff_t pace, ptrdiff_t lines) {
+    CVP_UNROLL
+    for (ptrdiff_t line = 0; line < lines; line++) {
+        if (line > 0 && (line & (line - 1)) == 0 && pace <= line * CVP_CACHE_LINE)
+            break;
+        __builtin_prefetch(at->prefetch + line * CVP_CACHE_LINE, 0, 2);
+    }
+    at->prefetch += pace;
+}
+
+/** A paired tile has twice the sums: the second half belongs to the neighbouring lanes. */
+CVP_INLINE bool is_paired(int vecs) { return vecs <= MAC_PAIRED_BLOCKS; }
+_Static_assert(MAC_PAIRED_BLOCKS == 0 || (BLOCK_VECS == 1 && 2 * MAC_PAIRED_BLOCKS <= MOST_VECS),
+               "two weight rows must make one row of registers");
+
+/** The terms in one turn of the inner loop. */
+CVP_INLINE int turn_terms(int vecs) { return is_paired(vecs) ? 2 : MAC_TERMS; }
+
 /** Adds `terms` terms for each row, from input `i` on. */
 CVP_INLINE void multiply_terms(vec sum[][MOST_VECS], const float *const src[], ptrdiff_t i,
-                               cursor *at, ptrdiff_t pace, int terms, int rows, int vecs) {
+                               cursor *at, int terms, int rows, int vecs) {
+    vec w[MOST_VECS];
+    if (is_paired(vecs) && terms == 2) {
+        load_row(w, at->weights, 2 * vecs);
+        at->weights += 2 * blocks_in(vecs) * CVP_BLOCK;
+        EACH_ROW add_product(sum[r], vec_splat_pair(src[r] + i), w, 2 * vecs);
+        return;
+    }
     vec_scalars scalars[MOST_ROWS];
     EACH_ROW scalars[r] = vec_load_scalars(src[r] + i, terms);
     CVP_UNROLL
     for (int term = 0; term < terms; term++, at->weights += blocks_in(vecs) * CVP_BLOCK) {
-        vec w[MOST_VECS];
         load_row(w, at->weights, vecs);
-        /* A tile of one register column is short of load slots as it is. */
-        if (vecs > 1) {
-            __builtin_prefetch(at->prefetch, 0, 2);
-            at->prefetch += pace;
-        }
         EACH_ROW add_product(sum[r], vec_scalar(scalars[r], term), w, vecs);
     }
 }
 
 CVP_INLINE void multiply_run(vec sum[][MOST_VECS], const float *const src[], const cvp_run *run,
                              cursor *at, ptrdiff_t pace, int rows, int vecs) {
+    const int terms = turn_terms(vecs);
     ptrdiff_t i = run->offset;
-    const ptrdiff_t end = i + run->length;
+    const ptrdiff_t end = i + run->length, turns_end = end - (run->length & (terms - 1));
 #pragma GCC unroll 1
-    for (; MAC_TERMS > 1 && i + MAC_TERMS <= end; i += MAC_TERMS) {
-        multiply_terms(sum, src, i, at, pace, MAC_TERMS, rows, vecs);
+    for (; i != turns_end; i += terms) {
+        prefetch_weights(at, pace, terms * blocks_in(vecs));
+        multiply_terms(sum, src, i, at, terms, rows, vecs);
         OPAQUE(i);
     }
-    if (MAC_TERMS > 1 && i == end)
-        return;
 #pragma GCC unroll 1
-    do {
-        multiply_terms(sum, src, i, at, pace, 1, rows, vecs);
+    for (; terms > 1 && i != end; i++) {
+        multiply_terms(sum, src, i, at, 1, rows, vecs);
         OPAQUE(i);
-    } while (++i != end);
+    }
 }
 
 /** The next call's weights that are not yet prefetched, and the bytes to advance with each
@@ -64,6 +84,8 @@ CVP_INLINE void tiles(const cvp_mac *mac, int64_t first, int64_t count, lookahea
         EACH_VEC {
             const vec bias = load_bias(mac->sink.bias, v * VEC_LANES);
             EACH_ROW sum[r][v] = bias;
+            if (is_paired(vecs))
+                EACH_ROW sum[r][vecs + v] = vec_zero();
         }
         const float *src[MOST_ROWS];
         at.weights = mac->weights;
@@ -75,13 +97,15 @@ CVP_INLINE void tiles(const cvp_mac *mac, int64_t first, int64_t count, lookahea
                 const ptrdiff_t later = run->offset + mac->src_ahead;
                 EACH_ROW __builtin_prefetch(src[r] + later);
             }
+            if (run + 1 < runs_end)
+                EACH_ROW __builtin_prefetch(src[r] + run[1].offset);
             multiply_run(sum, src, run, &at, pace, rows, vecs);
         } while (++run < runs_end);
 
-        ptrdiff_t dst_rows[MOST_ROWS];
-        EACH_ROW dst_rows[r] = mac->dst_rows[first + r];
-        finish_tile(sum, mac->sink, dst_rows, mac->dst_block_stride, mac->lanes, mac->width, rows,
-                    vecs);
+        if (is_paired(vecs))
+            EACH_ROW EACH_VEC sum[r][v] += vec_swap_pairs(sum[r][vecs + v]);
+        finish_tile(sum, &mac->sink, mac->dst_rows + first, mac->dst_block_stride, mac->lanes,
+                    mac->width, rows, vecs);
     }
     ahead->next = at.prefetch;
 }
@@ -106,9 +130,9 @@ void KERNEL(mac)(const cvp_mac *mac) {
     /* Tiles of nearly equal height: a short last one would wait on the latency of its few sums. */
     const int64_t count = cvp_ceil_div(mac->rows, MAC_ROWS(vecs));
     const int64_t height = mac->rows / count, taller = mac->rows % count;
-    /* The tiles share the prefetching evenly, a line at a time at most. */
-    const ptrdiff_t bytes = blocks_in(vecs) * CVP_CACHE_LINE;
-    lookahead ahead = {(const char *)mac->upcoming, cvp_min(bytes / count, CVP_CACHE_LINE)};
+    /* The tiles share the prefetching evenly. */
+    lookahead ahead = {(const char *)mac->upcoming,
+                       turn_terms(vecs) * blocks_in(vecs) * CVP_CACHE_LINE / count};
     if (taller)
         by_rows[height](mac, 0, taller, &ahead);
     by_rows[height - 1](mac, taller * (height + 1), count - taller, &ahead);

@@ -28,7 +28,7 @@ CVP_INLINE void tile(const cvp_plane_mac *mac, ptrdiff_t from, ptrdiff_t to, int
 
     ptrdiff_t dst_rows[MOST_ROWS];
     EACH_ROW dst_rows[r] = to + r * mac->dst_channel_stride;
-    finish_tile(sum, mac->sink, dst_rows, CVP_BLOCK, pixels, pixels, rows, vecs);
+    finish_tile(sum, &mac->sink, dst_rows, CVP_BLOCK, pixels, pixels, rows, vecs);
 }
 
 /** Computes the tiles of `vecs` registers that cover the line's pixels from `x` to `end`. */

@@ -6,16 +6,23 @@ CVP_INLINE void raise_peaks(float *peaks, vec magnitudes, int n) {
     store_elements(peaks, CVP_F32, 0, raised, n);
 }
 
-/** The largest magnitude in each of `n` pixels; the other lanes repeat the last pixel's. */
-CVP_INLINE vec block_magnitudes(const float *values, int n) {
+/** The largest magnitude in each of `n` pixels, `step` apart; the other lanes are 0. */
+CVP_INLINE vec pixel_magnitudes(const float *values, ptrdiff_t step, cvp_loop blocks, int n) {
     vec v[VEC_LANES];
     CVP_UNROLL
-    for (int i = 0; i < VEC_LANES; i++) {
-        const float *pixel = values + cvp_min(i, n - 1) * CVP_BLOCK;
-        v[i] = vec_abs(vec_load(pixel));
+    for (int i = 0; i < VEC_LANES; i++)
+        v[i] = vec_zero();
+    for (int64_t block = 0; block < blocks.count; block++, values += blocks.src) {
+        const float *pixel = values;
         CVP_UNROLL
-        for (int lane = VEC_LANES; lane < CVP_BLOCK; lane += VEC_LANES)
-            v[i] = vec_max_bits(v[i], vec_abs(vec_load(pixel + lane)));
+        for (int i = 0; i < VEC_LANES; i++, pixel += step) {
+            if (i >= n)
+                break;
+            OPAQUE(pixel);
+            CVP_UNROLL
+            for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES)
+                v[i] = vec_max_bits(v[i], vec_abs(vec_load(pixel + lane)));
+        }
     }
     /* A binary tree in place: node i joins nodes 2i and 2i + 1, wrapping to the level above. */
     CVP_UNROLL
@@ -26,13 +33,19 @@ CVP_INLINE vec block_magnitudes(const float *values, int n) {
     return v[VEC_LANES - 2];
 }
 
-void KERNEL(peak_blocks)(float *peaks, const float *values, int64_t pixels) {
-    int64_t i = 0;
-    for (; i + VEC_LANES <= pixels; i += VEC_LANES)
-        raise_peaks(peaks + i, block_magnitudes(values + i * CVP_BLOCK, VEC_LANES), VEC_LANES);
-    const int n = (int)(pixels - i);
-    if (n)
-        raise_peaks(peaks + i, block_magnitudes(values + i * CVP_BLOCK, n), n);
+void KERNEL(peak_blocks)(float *peaks, const float *values, cvp_loop rows, cvp_loop pixels,
+                         cvp_loop blocks) {
+    for (int64_t row = 0; row < rows.count; row++, values += rows.src, peaks += rows.dst) {
+        int64_t i = 0;
+        for (; i + VEC_LANES <= pixels.count; i += VEC_LANES)
+            raise_peaks(peaks + i,
+                        pixel_magnitudes(values + i * pixels.src, pixels.src, blocks, VEC_LANES),
+                        VEC_LANES);
+        const int n = (int)(pixels.count - i);
+        if (n)
+            raise_peaks(peaks + i, pixel_magnitudes(values + i * pixels.src, pixels.src, blocks, n),
+                        n);
+    }
 }
 
 void KERNEL(peak_floats)(float *peaks, const float *values, int64_t pixels) {

@@ -1,5 +1,4 @@
 /* The sliding tile and its lane shuffle. The contracts are in src/kernels/conv.h. */
-#include "activation.h"
 #include "elements.h"
 
 #define EACH_OUTPUT                                                                                \

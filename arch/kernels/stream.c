@@ -1,5 +1,4 @@
 /* The streaming tile for three taps. The contract is in src/kernels/conv.h. */
-#include "activation.h"
 #include "elements.h"
 
 enum { TAPS = 3, STREAM_ROWS = 3 };
@@ -67,11 +66,8 @@ CVP_INLINE void stream_rows(const cvp_streaming *s, const cvp_line *line, const 
         vec sum = take_column(&p, at, __builtin_expect(column++ < inputs, 1), stride, false, rows);
         if (twists)
             sum = vec_permute(sum, partners);
-        if (twists || (type == CVP_F32 && sink.addend))
-            sum += vec_load(sink.addend + to);
-        if (sink.clamps)
-            sum = vec_clamp(sum, vec_splat(sink.min), vec_splat(sink.max));
-        store_elements(sink.data, type, to, sum, VEC_LANES);
+        CVP_ASSUME(!twists || sink.addend);
+        sink_vector(&sink, type, to, sum);
     }
 }
 

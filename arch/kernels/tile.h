@@ -2,7 +2,6 @@
 #ifndef CVP_ARCH_TILE_H
 #define CVP_ARCH_TILE_H
 
-#include "activation.h"
 #include "elements.h"
 
 enum { MOST_ROWS = 8, MOST_VECS = MAC_BLOCKS * BLOCK_VECS };
@@ -28,39 +27,61 @@ CVP_INLINE void add_product(vec sum[MOST_VECS], vec scalar, const vec row[MOST_V
     EACH_VEC sum[v] = vec_fma(scalar, row[v], sum[v]);
 }
 
-/** Sends register column `v` to the sink; `n` of its lanes hold sums and `width` are written. */
-CVP_INLINE void finish_column(vec sum[][MOST_VECS], const cvp_sink *sink, const ptrdiff_t *dst_rows,
-                              ptrdiff_t column, int rows, int v, int n, int width) {
-    if (sink->addend)
-        EACH_ROW sum[r][v] += load_elements(sink->addend + column, CVP_F32, dst_rows[r], n);
-    if (sink->clamps)
-        EACH_ROW sum[r][v] = vec_clamp(sum[r][v], vec_splat(sink->min), vec_splat(sink->max));
-    if (n == VEC_LANES && sink->half) {
-        EACH_ROW vec_store_half((uint16_t *)sink->data + column + dst_rows[r], sum[r][v]);
-        return;
+/** Where register `v` of a row goes, in elements. */
+CVP_INLINE ptrdiff_t column_offset(int v, ptrdiff_t block_stride) {
+    return v / BLOCK_VECS * block_stride + v % BLOCK_VECS * VEC_LANES;
+}
+
+/** The start of a row. It is hidden, or every step would keep all rows' addresses for the next. */
+CVP_INLINE void *row_start(const void *data, cvp_type type, ptrdiff_t at) {
+    const char *start = (const char *)data + at * (ptrdiff_t)cvp_type_bytes(type);
+    OPAQUE(start);
+    return (void *)start;
+}
+
+/** Writes `width` lanes of each row's last register, and all of the others. */
+CVP_INLINE void store_tile(vec sum[][MOST_VECS], void *data, cvp_type type,
+                           const ptrdiff_t *dst_rows, ptrdiff_t block_stride, int width, int rows,
+                           int vecs) {
+    OPAQUE(dst_rows);
+    OPAQUE(block_stride);
+    EACH_ROW {
+        void *row = row_start(data, type, dst_rows[r]);
+        EACH_VEC store_elements(row, type, column_offset(v, block_stride), sum[r][v],
+                                v < vecs - 1 ? VEC_LANES : width);
     }
-    float *dst = (float *)sink->data + column;
-    OPAQUE(dst);
-    EACH_ROW store_elements(dst, CVP_F32, dst_rows[r], vec_keep(sum[r][v], n), width);
 }
 
 /** Sends `lanes` lanes of each row to the sink, and zeros after them up to `width`: `lanes` or the
  * end of the block. */
-CVP_INLINE void finish_tile(vec sum[][MOST_VECS], const cvp_sink sink, const ptrdiff_t *dst_rows,
+CVP_INLINE void finish_tile(vec sum[][MOST_VECS], const cvp_sink *sink, const ptrdiff_t *dst_rows,
                             ptrdiff_t block_stride, int lanes, int width, int rows, int vecs) {
-    EACH_VEC {
-        const int first = v * VEC_LANES;
-        const ptrdiff_t column = first / CVP_BLOCK * block_stride + first % CVP_BLOCK;
-        if (v < vecs - 1 || lanes == first + VEC_LANES)
-            finish_column(sum, &sink, dst_rows, column, rows, v, VEC_LANES, VEC_LANES);
-        else
-            finish_column(sum, &sink, dst_rows, column, rows, v, lanes - first,
-                          vec_part(width, first));
+    const int last = (vecs - 1) * VEC_LANES, n = lanes - last;
+    if (sink->addend) {
+        const float *addend = sink->addend;
+        EACH_ROW {
+            const float *row = row_start(addend, CVP_F32, dst_rows[r]);
+            EACH_VEC sum[r][v] += load_elements(row, CVP_F32, column_offset(v, block_stride),
+                                                v < vecs - 1 ? VEC_LANES : n);
+        }
+    }
+    if (sink->clamps) {
+        const vec least = vec_splat(sink->min), most = vec_splat(sink->max);
+        EACH_ROW EACH_VEC sum[r][v] = vec_clamp(sum[r][v], least, most);
+    }
+    void *data = sink->data;
+    if (sink->half) {
+        store_tile(sum, data, CVP_F16, dst_rows, block_stride, VEC_LANES, rows, vecs);
+    } else if (n == VEC_LANES) {
+        store_tile(sum, data, CVP_F32, dst_rows, block_stride, VEC_LANES, rows, vecs);
+    } else {
+        EACH_ROW sum[r][vecs - 1] = vec_keep(sum[r][vecs - 1], n);
+        store_tile(sum, data, CVP_F32, dst_rows, block_stride, vec_part(width, last), rows, vecs);
     }
     /* Only where a register is less than a block, and so the tile is one block wide. */
     if (vecs % BLOCK_VECS)
         for (int first = vecs * VEC_LANES; first < width; first += VEC_LANES)
-            EACH_ROW vec_store((float *)sink.data + dst_rows[r] + first, vec_zero());
+            EACH_ROW vec_store((float *)data + dst_rows[r] + first, vec_zero());
 }
 
 #endif

@@ -43,6 +43,9 @@ CVP_KERNEL_SLOTS(CVP_DECLARE)
 CVP_INLINE vec vec_zero(void) { return vec_splat(0); }
 CVP_INLINE vec vec_abs(vec v) { return (vec)((vec_bits)v & INT32_MAX); }
 
+/** Passes NaN through. */
+CVP_INLINE vec vec_clamp(vec x, vec least, vec most) { return vec_min(most, vec_max(least, x)); }
+
 /** `yes` in the lanes where `mask`, the result of a comparison, holds. */
 CVP_INLINE vec vec_select(vec_bits mask, vec yes, vec no) {
     return (vec)((mask & (vec_bits)yes) | (~mask & (vec_bits)no));
@@ -123,12 +126,24 @@ CVP_INLINE void vec_store_half_n(uint16_t *p, vec v, int n) {
 }
 #endif
 
-/** Loads a vector that has several uses. Unless it is held, GCC loads it again for each on x86. */
+/* For paired panels only: p[0] and p[1] in turn, and each lane exchanged with its neighbour. */
+#ifndef MAC_PAIRED_BLOCKS
+#define MAC_PAIRED_BLOCKS 0
+CVP_INLINE vec vec_splat_pair(const float *p) {
+    return vec_zip_low(vec_splat(p[0]), vec_splat(p[1]));
+}
+CVP_INLINE vec vec_swap_pairs(vec v) { return vec_permute(v, vec_lane_numbers() ^ 1); }
+#endif
+
+/* Makes a value stay in its register. On x86, GCC would load or copy it again for each use. */
+#ifndef VEC_HOLD
+#define VEC_HOLD(v) (void)(v)
+#endif
+
+/** Loads a vector that has several uses. */
 CVP_INLINE vec vec_load_once(const float *p) {
     vec v = vec_load(p);
-#ifdef VEC_HOLD
     VEC_HOLD(v);
-#endif
     return v;
 }
 

@@ -192,22 +192,22 @@ typedef struct transform_case {
 
 /* Along one axis, for a 3-tap filter. */
 static void time_transform(bench_state *state, cvp_isa isa, const void *argument) {
-    enum { TILES = 8, RUN = 4 * CVP_BLOCK };
+    enum { TILES = 32 };
     const transform_case *t = argument;
     call c = call_new(isa);
     c.transformer = t->of_inputs ? c.kernels->transform_inputs : c.kernels->transform_outputs;
-    c.transform = (cvp_transform){.spatial = t->of_inputs ? c.src : c.dst,
-                                  .transformed = t->of_inputs ? c.dst : c.src,
-                                  .slabs = 1,
-                                  .tiles = TILES,
-                                  .interleave = 1,
-                                  .run = RUN,
-                                  .tile_stride = RUN,
-                                  .step = RUN,
-                                  .position_stride = TILES * RUN + CVP_BLOCK,
-                                  .points = t->outputs + 2,
-                                  .outputs = t->outputs};
-    const size_t element_bytes = sizeof(float[TILES][RUN]);
+    const int points = t->outputs + 2, length = t->of_inputs ? points : t->outputs;
+    const cvp_loop once = {1, 0, 0},
+                   tiles = {TILES, (ptrdiff_t)points * CVP_BLOCK, (ptrdiff_t)length * CVP_BLOCK};
+    c.transform = (cvp_transform){.src = c.src,
+                                  .sink = {.data = c.dst},
+                                  .loop = {once, once, tiles},
+                                  .src_step = CVP_BLOCK,
+                                  .dst_step = CVP_BLOCK,
+                                  .points = points,
+                                  .length = length,
+                                  .end = length};
+    const size_t element_bytes = sizeof(float[TILES][CVP_BLOCK]);
     const size_t read = element_bytes * (size_t)c.transform.points;
     const size_t written = t->of_inputs ? read : element_bytes * (size_t)t->outputs;
     report_traffic(state, isa, c.src, read, c.dst, written, bench_time(state, run_transform, &c));

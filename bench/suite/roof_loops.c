@@ -4,7 +4,10 @@
 #include "kernels/vector.h"
 
 /* Enough independent sums to cover the latency, and few enough for the registers. */
-enum { TILE = MAC_ROWS(MAC_BLOCKS) * MAC_BLOCKS * BLOCK_VECS, CHAINS = TILE > 14 ? TILE : 14 };
+enum {
+    TILE = MAC_ROWS(MAC_BLOCKS * BLOCK_VECS) * MAC_BLOCKS * BLOCK_VECS,
+    CHAINS = TILE > 14 ? TILE : 14
+};
 enum { STEPS = 20000, GROUP = 4 };
 
 static double multiply(void) {

@@ -6,11 +6,11 @@
 #include <string.h>
 
 int cvp_choose_panel(const cvp_kernels *kernels, double rows) {
-    /* With so few rows, what counts is that few tiles pass over the weights, and slowly. */
-    const int tall = kernels->mac_narrow_rows;
-    if (rows > 2 * tall || ceil(rows / tall) == ceil(rows / kernels->mac_rows))
-        return kernels->mac_blocks * CVP_BLOCK;
-    return (rows <= tall ? kernels->mac_blocks - 1 : kernels->mac_blocks / 2) * CVP_BLOCK;
+    /* With so few rows, what counts is that few tiles pass over the weights. */
+    const int widest = kernels->mac_blocks * CVP_BLOCK,
+              next = (int)cvp_max(widest - CVP_BLOCK, CVP_BLOCK);
+    const double tiles = ceil(rows / (double)cvp_tile_rows(kernels, next));
+    return tiles <= 2 && tiles < ceil(rows / kernels->mac_rows) ? next : widest;
 }
 
 void cvp_multiply(const cvp_job *job, const cvp_product *p) {
@@ -99,10 +99,15 @@ void cvp_list_rows(const cvp_view *view, const cvp_box *box, const int64_t *step
             }
 }
 
+/** The taps that make one run. */
+static int64_t joined_taps(bool planar, int64_t dilation, int64_t taps) {
+    return planar && dilation == 1 ? taps : 1;
+}
+
 int64_t cvp_list_runs(const cvp_view *source, bool planar, const cvp_axis axis[CVP_AXES],
                       cvp_run *runs) {
     const int64_t lanes = planar ? 1 : CVP_BLOCK;
-    const int64_t joined = planar && axis[2].dilation == 1 ? axis[2].taps : 1;
+    const int64_t joined = joined_taps(planar, axis[2].dilation, axis[2].taps);
     cvp_run *run = runs;
     for (int64_t c = 0; c < source->channels; c += lanes) {
         const ptrdiff_t plane = cvp_channel_offset(source, c);
@@ -126,14 +131,19 @@ void cvp_pack_terms(const cvp_problem *problem, const cvp_recipe *recipe, const 
         weights + (first_block * depth + block - first_block) * CVP_BLOCK + first_term * row;
     const int64_t lanes = recipe->planar ? 1 : CVP_BLOCK;
     const ptrdiff_t *stride = filter->tap_stride;
+    const bool paired = row <= (int64_t)problem->kernels->mac_paired_blocks * CVP_BLOCK;
+    const int64_t joined = joined_taps(recipe->planar, problem->axis[2].dilation, filter->taps[2]);
     for (int64_t plane = 0; plane < filter->in_channels; plane += lanes) {
         const int64_t end = cvp_min(plane + lanes, filter->in_channels);
         for (int64_t d = 0; d < filter->taps[0]; d++)
             for (int64_t h = 0; h < filter->taps[1]; h++)
                 for (int64_t w = 0; w < filter->taps[2]; w++) {
                     const float *tap = filter->data + d * stride[0] + h * stride[1] + w * stride[2];
-                    for (int64_t c = plane; c < end; c++, to += row)
+                    for (int64_t c = plane; c < end; c++, to += row) {
                         memcpy(to, tap + c * filter->channel_stride, CVP_BLOCK * sizeof *to);
+                        if (paired && (joined > 1 ? w : c - plane) % 2)
+                            cvp_pair_weights(to - row, to);
+                    }
                 }
     }
 }

@@ -39,8 +39,7 @@ void cvp_multiply(const cvp_job *job, const cvp_product *product);
 int cvp_choose_panel(const cvp_kernels *kernels, double rows);
 
 static inline int64_t cvp_tile_rows(const cvp_kernels *kernels, int64_t channels) {
-    return cvp_blocks(channels) < kernels->mac_blocks ? kernels->mac_narrow_rows
-                                                      : kernels->mac_rows;
+    return kernels->mac_rows_at[cvp_min(cvp_blocks(channels), kernels->mac_blocks) - 1];
 }
 
 /** About how many steps for errands a product of this size takes. */

@@ -2,6 +2,8 @@
 #ifndef CVP_CORE_SIZES_H
 #define CVP_CORE_SIZES_H
 
+#include <convpool/tensor.h>
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -24,6 +26,8 @@ enum { CVP_CACHE_LINE = 64 };
 typedef struct cvp_range {
     int64_t begin, end;
 } cvp_range;
+
+static inline size_t cvp_type_bytes(cvp_type type) { return type == CVP_F32 ? 4 : 2; }
 
 static inline int64_t cvp_min(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t cvp_max(int64_t a, int64_t b) { return a > b ? a : b; }

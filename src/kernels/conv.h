@@ -30,13 +30,30 @@ typedef struct cvp_run {
     ptrdiff_t offset, length;
 } cvp_run;
 
+enum { CVP_MOST_MAC_BLOCKS = 4 };
+
+/**
+ * A panel of at most `mac_paired_blocks` blocks takes each run two terms at a time, with both
+ * inputs in one register. This turns a block of the two terms' weights into the form that it
+ * expects. The last term of an odd run stays as it is.
+ */
+static inline void cvp_pair_weights(float *restrict first, float *restrict second) {
+    for (int lane = 0; lane < CVP_BLOCK; lane += 2) {
+        const float moved = first[lane + 1];
+        first[lane + 1] = second[lane + 1];
+        second[lane + 1] = second[lane];
+        second[lane] = moved;
+    }
+}
+
 /**
  * The multiply-accumulate tile, which serves every dense algorithm. For each row r and lane l,
  *   sum = the sum over runs, and i below their length, of
- *         src[src_rows[r] + offset + i] * (the next weight row)[l], in that order,
+ *         src[src_rows[r] + offset + i] * (the next weight row)[l]
  * goes to the sink at dst_rows[r] + l / 16 * dst_block_stride + l % 16. A weight row is `lanes`
  * rounded up to whole blocks, at most `mac_blocks` of them. `width` is `lanes`, or the end of their
  * last block, up to which lanes then become 0. A row's result does not depend on the other rows.
+ * There is at least one row and one run, and no run is empty.
  */
 typedef struct cvp_mac {
     const float *src, *weights;
@@ -71,7 +88,7 @@ typedef struct cvp_line {
  * `mac_rows`) and x below `pixels`,
  *   sum = the sum over k, in order, of src[line.src + terms[k] + x] * weights[k * mac_rows + c]
  * goes to the sink at line.dst + c * dst_channel_stride + x. The source is read in whole blocks.
- * The sink has a bias, with one value per channel. The lines' rows are not used.
+ * The sink has a bias, with one value per channel. The lines' rows are not used. No count is 0.
  */
 typedef struct cvp_plane_mac {
     const float *src, *weights;

@@ -18,8 +18,8 @@
     X(cvp_transform_kernel, transform_inputs)                                                      \
     X(cvp_transform_kernel, transform_outputs)                                                     \
     X(cvp_bounds_kernel, peak_bounds)                                                              \
-    X(cvp_peak_kernel, peak_floats)                                                                \
-    X(cvp_peak_kernel, peak_blocks)                                                                \
+    X(cvp_peak_floats_kernel, peak_floats)                                                         \
+    X(cvp_peak_blocks_kernel, peak_blocks)                                                         \
     X(cvp_pool_lanes_kernel, pool_lanes)                                                           \
     X(cvp_pool_lanes_kernel, pool_triples)                                                         \
     X(cvp_pool_pick_kernel, pool_pick)                                                             \
@@ -35,8 +35,10 @@ typedef struct cvp_kernels {
     cvp_isa isa;
     /** Floats in a vector register. */
     int lanes;
-    /** The multiply-accumulate tile: its blocks at most, its rows at that width and at any less. */
-    int mac_blocks, mac_rows, mac_narrow_rows;
+    /** The multiply-accumulate tile: its blocks at most, and its rows at that width. */
+    int mac_blocks, mac_rows;
+    /** Its rows at 1 to `mac_blocks` blocks, and the widest panel that is paired, or 0. */
+    int mac_rows_at[CVP_MOST_MAC_BLOCKS], mac_paired_blocks;
     /** The sliding tile: its outputs, and the taps of one slide at most. */
     int strip_outputs, strip_taps;
     /** The filter rows that the streaming tile takes in float16; may be 0. */

@@ -12,9 +12,7 @@
 #ifndef CVP_KERNELS_WINOGRAD_H
 #define CVP_KERNELS_WINOGRAD_H
 
-#include "core/sizes.h"
-
-#include <stddef.h>
+#include "kernels/conv.h"
 
 enum { CVP_MIN_POINTS = 3, CVP_MAX_POINTS = 8, CVP_MAX_PAIRS = 3 };
 
@@ -70,31 +68,40 @@ static inline double cvp_weight_row(int points, int position, int taps, int tap)
     return cvp_power(a, tap) / derivative;
 }
 
+/** `count` steps, at least 1, and the floats that each moves through source and destination. */
+typedef struct cvp_loop {
+    int64_t count;
+    ptrdiff_t src, dst;
+} cvp_loop;
+
 /**
- * One transform along one axis, of `slabs` times `tiles` tiles. Each element is `run` floats, a
- * multiple of 16. Element j of tile t in slab s is at
- *   spatial[s * slab_stride + (t / interleave * span + t % interleave) * tile_stride + j * step]
- * where `span` is outputs * interleave, and its position p at
- *   transformed[(s * tiles + t) * run + p * position_stride].
+ * A one-dimensional transform of blocks, for each step of three nested loops, the outermost first.
+ * It reads block j at src + j * src_step and writes block i at sink.data + i * dst_step; the two
+ * series may be the same. Of the spatial series, only blocks `begin` to `end` exist.
+ *
+ * `transform_inputs` takes the other blocks as zero, and writes `length` positions: all `points`,
+ * or all but infinity. It uses nothing of the sink but its data.
+ *
+ * `transform_outputs` makes `length` outputs of all positions, and sends those that exist to the
+ * sink. `begin` is 0 and `end` at least 1. A sink without a bias only stores, in float32.
  */
 typedef struct cvp_transform {
-    float *spatial, *transformed;
-    int64_t slabs, tiles, interleave, run;
-    ptrdiff_t slab_stride, tile_stride, step, position_stride;
-    int points, outputs;
-    /** For inputs: leave out the last element and the last position. */
-    bool finite_only;
+    const float *src;
+    cvp_sink sink;
+    cvp_loop loop[CVP_AXES];
+    ptrdiff_t src_step, dst_step;
+    int points, length, begin, end;
 } cvp_transform;
-
-/** `transform_inputs` reads `points` spatial elements; `transform_outputs` writes `outputs`. */
 typedef void cvp_transform_kernel(const cvp_transform *transform);
 
-/**
- * Raises peaks[i] to the largest magnitude in pixel i of `values`, where NaN is the largest. A
- * pixel is one float for `peak_floats` and a block for `peak_blocks`. `values` may lie ahead in
- * `peaks`.
- */
-typedef void cvp_peak_kernel(float *peaks, const float *values, int64_t pixels);
+/** Raises peaks[i] to the magnitude of values[i], where NaN is the largest. `values` may lie ahead
+ * in `peaks`. */
+typedef void cvp_peak_floats_kernel(float *peaks, const float *values, int64_t count);
+
+/** The same for the largest magnitude in each pixel, over all `blocks`; `src` steps go through
+ * `values` and `dst` steps through `peaks`, where pixels are neighbours. */
+typedef void cvp_peak_blocks_kernel(float *peaks, const float *values, cvp_loop rows,
+                                    cvp_loop pixels, cvp_loop blocks);
 
 /** The least and the greatest of some peaks. */
 typedef struct cvp_bounds {

@@ -23,7 +23,6 @@ typedef struct cvp_view {
     bool spare_lanes;
 } cvp_view;
 
-static inline size_t cvp_type_bytes(cvp_type type) { return type == CVP_F32 ? 4 : 2; }
 static inline int64_t cvp_blocks(int64_t channels) {
     return (channels + CVP_BLOCK - 1) / CVP_BLOCK;
 }

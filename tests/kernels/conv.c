@@ -10,21 +10,12 @@ static cvp_type random_type(rng *r, bool allows) {
     return allows && one_in(r, 2) ? CVP_F16 : CVP_F32;
 }
 
-/** With `biases` values for a bias, which is sometimes left out if they are whole blocks. */
-static cvp_sink random_sink(rng *r, cvp_type type, int64_t count, int64_t biases) {
-    cvp_sink sink = {
-        .data = integers(r, type, count), .min = -50, .max = 70, .half = type == CVP_F16};
-    if (!sink.half && one_in(r, 2))
-        sink.addend = one_in(r, 2) ? sink.data : integers(r, CVP_F32, count);
-    if (biases % CVP_BLOCK || one_in(r, 2))
-        sink.bias = integers(r, CVP_F32, biases);
-    sink.clamps = one_in(r, 2);
-    return sink;
-}
-
-static float through(const cvp_sink *sink, float sum, int64_t lane, ptrdiff_t at) {
-    sum += (sink->bias ? sink->bias[lane] : 0) + (sink->addend ? sink->addend[at] : 0);
-    return sink->clamps ? fminf(fmaxf(sum, sink->min), sink->max) : sum;
+static void pair_runs(float *weights, int64_t row_width, const cvp_run *runs, int64_t run_count) {
+    for (const cvp_run *run = runs; run < runs + run_count; weights += run++->length * row_width)
+        for (ptrdiff_t i = 1; i < run->length; i += 2)
+            for (int64_t lane = 0; lane < row_width; lane += CVP_BLOCK)
+                cvp_pair_weights(weights + (i - 1) * row_width + lane,
+                                 weights + i * row_width + lane);
 }
 
 static void try_mac(const cvp_kernels *kernels, rng *r) {
@@ -47,8 +38,9 @@ static void try_mac(const cvp_kernels *kernels, rng *r) {
     const int64_t count =
         (blocks - 1) * block_stride + (rows - 1) * 17 + (width - 1) % CVP_BLOCK + 1;
     const cvp_type type = random_type(r, lanes == row_width);
+    float *weights = integers(r, CVP_F32, depth * row_width);
     const cvp_mac mac = {.src = integers(r, CVP_F32, 50 + reach),
-                         .weights = integers(r, CVP_F32, depth * row_width),
+                         .weights = weights,
                          .src_rows = src_rows,
                          .dst_rows = dst_rows,
                          .runs = runs,
@@ -73,6 +65,8 @@ static void try_mac(const cvp_kernels *kernels, rng *r) {
             ref_store(type, expected, at, lane < lanes ? through(&mac.sink, sum, lane, at) : 0);
         }
     }
+    if (blocks <= kernels->mac_paired_blocks)
+        pair_runs(weights, row_width, runs, run_count);
     kernels->mac(&mac);
     require_close(mac.sink.data, expected, type, count, 0);
 }

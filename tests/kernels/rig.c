@@ -44,3 +44,19 @@ void require_close(const void *got, const void *expected, cvp_type type, int64_t
                 (int)i, a, b);
     }
 }
+
+cvp_sink random_sink(rng *r, cvp_type type, int64_t count, int64_t biases) {
+    cvp_sink sink = {
+        .data = integers(r, type, count), .min = -50, .max = 70, .half = type == CVP_F16};
+    if (!sink.half && one_in(r, 2))
+        sink.addend = one_in(r, 2) ? sink.data : integers(r, CVP_F32, count);
+    if (biases % CVP_BLOCK || one_in(r, 2))
+        sink.bias = integers(r, CVP_F32, biases);
+    sink.clamps = one_in(r, 2);
+    return sink;
+}
+
+float through(const cvp_sink *sink, float sum, int64_t lane, ptrdiff_t at) {
+    sum += (sink->bias ? sink->bias[lane] : 0) + (sink->addend ? sink->addend[at] : 0);
+    return sink->clamps ? fminf(fmaxf(sum, sink->min), sink->max) : sum;
+}

@@ -20,4 +20,10 @@ void *copy_of(const void *data, cvp_type type, int64_t count);
 void require_close(const void *got, const void *expected, cvp_type type, int64_t count,
                    double tolerance);
 
+/** With `biases` values for a bias, which is sometimes left out if they are whole blocks. */
+cvp_sink random_sink(rng *r, cvp_type type, int64_t count, int64_t biases);
+
+/** What `sink` makes of a sum. */
+float through(const cvp_sink *sink, float sum, int64_t lane, ptrdiff_t at);
+
 #endif

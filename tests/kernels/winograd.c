@@ -3,85 +3,117 @@
 
 #include <criterion/criterion.h>
 
-static ptrdiff_t tile_start(const cvp_transform *t, int64_t index) {
-    const int64_t slab = index / t->tiles, tile = index % t->tiles;
-    return slab * t->slab_stride +
-           (tile / t->interleave * t->outputs * t->interleave + tile % t->interleave) *
-               t->tile_stride;
+/** Three loops over series of blocks with gaps between them; gives the floats that they span. */
+static int64_t random_loops(rng *r, ptrdiff_t step, cvp_loop loop[CVP_AXES]) {
+    int64_t span = CVP_MAX_POINTS * step;
+    for (int i = CVP_AXES - 1; i >= 0; i--) {
+        loop[i] = (cvp_loop){between(r, 1, 3), span, span};
+        span *= loop[i].count;
+    }
+    return span;
 }
 
 /** Whatever the points, the two transforms with the weight rows between them are a filter. */
 static void try_transforms(const cvp_kernels *kernels, rng *r) {
-    cvp_transform t = {.points = (int)between(r, CVP_MIN_POINTS, CVP_MAX_POINTS)};
-    t.outputs = (int)between(r, 2, t.points - 1);
-    t.slabs = between(r, 1, 2);
-    t.tiles = between(r, 1, 5);
-    t.interleave = between(r, 1, 3);
-    t.run = CVP_BLOCK * between(r, 1, 3);
-    t.tile_stride = t.run + CVP_BLOCK * between(r, 0, 1);
-    t.step = t.interleave * t.tile_stride;
-    t.slab_stride = (t.tiles + 1) * t.points * t.step;
-    t.position_stride = t.slabs * t.tiles * t.run + CVP_BLOCK;
-    const int taps = t.points - t.outputs + 1;
-    t.finite_only = one_in(r, 3);
-    const int64_t tiles = t.slabs * t.tiles;
-    const int64_t count = tile_start(&t, tiles - 1) + (t.points - 1) * t.step + t.run;
-    const int64_t positions = t.points * t.position_stride;
-    const float *src = t.spatial = integers(r, CVP_F32, count);
+    const int points = (int)between(r, CVP_MIN_POINTS, CVP_MAX_POINTS);
+    const int outputs = (int)between(r, 2, points - 1), taps = points - outputs + 1;
+    const ptrdiff_t step = CVP_BLOCK + between(r, 0, 3), series = CVP_MAX_POINTS * step;
+    cvp_transform t = {.src_step = step, .dst_step = step, .points = points};
+    t.end = t.length = points - one_in(r, 3);
+    if (one_in(r, 2)) {
+        t.begin = (int)between(r, 0, t.length);
+        t.end = (int)between(r, t.begin, t.length);
+    }
+    const int64_t count = random_loops(r, step, t.loop);
+    float *positions = t.sink.data = integers(r, CVP_F32, count);
+    t.src = one_in(r, 2) ? positions : integers(r, CVP_F32, count);
+    const float *src = copy_of(t.src, CVP_F32, count);
     float *weights = integers(r, CVP_F32, taps);
-    if (t.finite_only)
+    if (t.length < points)
         weights[taps - 1] = 0;
-
-    t.transformed = integers(r, CVP_F32, positions);
-    const float *before = copy_of(t.transformed, CVP_F32, positions);
-    kernels->transform_inputs(&t);
-    const ptrdiff_t last = positions - t.position_stride;
-    if (t.finite_only)
-        require_close(t.transformed + last, before + last, CVP_F32, t.position_stride, 0);
-    for (int position = 0; position < t.points; position++) {
+    const cvp_transform inputs = t;
+    kernels->transform_inputs(&inputs);
+    for (int position = 0; position < points; position++) {
         double weight = 0;
         for (int tap = 0; tap < taps; tap++)
-            weight += cvp_weight_row(t.points, position, taps, tap) * weights[tap];
-        for (int64_t i = 0; i < tiles * t.run; i++)
-            t.transformed[position * t.position_stride + i] *= (float)weight;
+            weight += cvp_weight_row(points, position, taps, tap) * weights[tap];
+        for (ptrdiff_t at = position * step; at < count; at += series)
+            for (int lane = 0; lane < CVP_BLOCK; lane++)
+                positions[at + lane] *= (float)weight;
     }
 
-    t.spatial = integers(r, CVP_F32, count);
-    float *expected = copy_of(t.spatial, CVP_F32, count);
-    for (int64_t tile = 0; tile < tiles; tile++)
-        for (int o = 0; o < t.outputs; o++)
-            for (int64_t i = 0; i < t.run; i++) {
-                const ptrdiff_t at = tile_start(&t, tile) + o * t.step + i;
-                expected[at] = 0;
+    t.src = positions;
+    t.begin = 0;
+    t.length = outputs;
+    t.end = (int)between(r, 1, outputs);
+    const cvp_type type = one_in(r, 4) ? CVP_F16 : CVP_F32;
+    t.sink = random_sink(r, type, count, CVP_BLOCK);
+    if (!t.sink.bias)
+        t.sink = (cvp_sink){.data = integers(r, CVP_F32, count)};
+    const cvp_type stored = t.sink.half ? CVP_F16 : CVP_F32;
+    void *expected = copy_of(t.sink.data, stored, count);
+    for (ptrdiff_t first = 0; first < count; first += series)
+        for (int o = 0; o < t.end; o++)
+            for (int lane = 0; lane < CVP_BLOCK; lane++) {
+                const ptrdiff_t at = first + o * step + lane;
+                float sum = 0;
                 for (int tap = 0; tap < taps; tap++)
-                    expected[at] += src[at + tap * t.step] * weights[tap];
+                    if (o + tap >= inputs.begin && o + tap < inputs.end)
+                        sum += src[at + tap * step] * weights[tap];
+                ref_store(stored, expected, at, through(&t.sink, sum, lane, at));
             }
-    t.finite_only = false;
     kernels->transform_outputs(&t);
-    require_close(t.spatial, expected, CVP_F32, count, 1e-3);
+    require_close(t.sink.data, expected, stored, count, 1e-3);
 }
 
 Test(winograd_kernels, transforms) { for_each_isa(try_transforms, 400); }
 
-static void try_peaks(const cvp_kernels *kernels, rng *r) {
-    const int64_t lanes = PICK(r, 1, CVP_BLOCK), pixels = between(r, 1, 50);
-    const int64_t ahead = lanes == 1 ? between(r, 0, 20) : 0, count = pixels + ahead;
+static float *random_peaks(rng *r, int64_t count) {
     float *peaks = integers(r, CVP_F32, count);
     for (int64_t i = 0; i < count; i++)
         peaks[i] = fabsf(peaks[i]);
-    float *values = ahead ? peaks + ahead : integers(r, CVP_F32, pixels * lanes);
-    values[between(r, 0, pixels * lanes - 1)] = ahead ? INFINITY : -INFINITY;
-    values[between(r, 0, pixels * lanes - 1)] = NAN;
+    return peaks;
+}
 
+static void raise_peak(float *peak, float value) {
+    if (isnan(value) || fabsf(value) > *peak)
+        *peak = fabsf(value);
+}
+
+static void try_peak_floats(const cvp_kernels *kernels, rng *r) {
+    const int64_t length = between(r, 1, 50), ahead = between(r, 0, 20), count = length + ahead;
+    float *peaks = random_peaks(r, count);
+    float *values = ahead ? peaks + ahead : integers(r, CVP_F32, length);
+    values[between(r, 0, length - 1)] = ahead ? INFINITY : -INFINITY;
+    values[between(r, 0, length - 1)] = NAN;
     float *expected = copy_of(peaks, CVP_F32, count);
-    for (int64_t i = 0; i < pixels * lanes; i++)
-        if (isnan(values[i]) || fabsf(values[i]) > expected[i / lanes])
-            expected[i / lanes] = fabsf(values[i]);
-    (lanes == 1 ? kernels->peak_floats : kernels->peak_blocks)(peaks, values, pixels);
+    for (int64_t i = 0; i < length; i++)
+        raise_peak(&expected[i], values[i]);
+    kernels->peak_floats(peaks, values, length);
     require_close(peaks, expected, CVP_F32, count, 0);
 }
 
-Test(winograd_kernels, peaks) { for_each_isa(try_peaks, 300); }
+Test(winograd_kernels, peak_floats) { for_each_isa(try_peak_floats, 200); }
+
+static void try_peak_blocks(const cvp_kernels *kernels, rng *r) {
+    const cvp_loop pixels = {between(r, 1, 40), CVP_BLOCK + between(r, 0, 2), 1};
+    const cvp_loop rows = {between(r, 1, 3), pixels.count * pixels.src, pixels.count + 1};
+    const cvp_loop blocks = {between(r, 1, 3), rows.count * rows.src, 0};
+    const int64_t count = rows.count * rows.dst - 1;
+    const int64_t floats = blocks.count * blocks.src - pixels.src + CVP_BLOCK;
+    float *peaks = random_peaks(r, count), *values = integers(r, CVP_F32, floats);
+    values[between(r, 0, floats - 1)] = -INFINITY;
+    values[between(r, 0, floats - 1)] = NAN;
+    float *expected = copy_of(peaks, CVP_F32, count);
+    for (int64_t i = 0; i < floats; i++)
+        if (i % pixels.src < CVP_BLOCK)
+            raise_peak(&expected[i % blocks.src / rows.src * rows.dst + i % rows.src / pixels.src],
+                       values[i]);
+    kernels->peak_blocks(peaks, values, rows, pixels, blocks);
+    require_close(peaks, expected, CVP_F32, count, 0);
+}
+
+Test(winograd_kernels, peak_blocks) { for_each_isa(try_peak_blocks, 200); }
 
 static void try_bounds(const cvp_kernels *kernels, rng *r) {
     const int64_t length = between(r, 1, 40), rows = between(r, 1, 3), stride = length + 2;

@@ -47,16 +47,14 @@ static int list_options(const cvp_problem *problem, bool planar, int a,
     const int forced = problem->forced_tile[a];
     int count = 0;
     if (forced <= 1)
-        options[count++] = (option){{.axis = a, .outputs = 1},
-                                    (double)axis->out,
-                                    (double)axis->out * (double)axis->taps,
-                                    1};
+        options[count++] = (option){CVP_DIRECT_TILING, (double)axis->out,
+                                    (double)axis->out * (double)axis->taps, 1};
     if (forced == 1 || problem->uneven[a] || (planar && a == 2) || axis->dilation > 1 << 12)
         return count;
     const int first = count;
     for (int taps = (int)cvp_min(axis->taps, CVP_MAX_POINTS - 1); taps >= 2; taps--) {
         option o;
-        if (!cvp_make_tiling(problem->axis, a, 2, taps, &o.tiling))
+        if (!cvp_make_tiling(axis, 2, taps, &o.tiling))
             continue;
         for (cvp_tiling *t = &o.tiling; t->points <= CVP_MAX_POINTS; t->points++, t->outputs++) {
             o.tiles = (double)cvp_tile_count(t, axis->out);
@@ -73,9 +71,8 @@ static int list_options(const cvp_problem *problem, bool planar, int a,
 }
 
 static void nest_units(const cvp_nest *nest, int64_t unit[CVP_AXES]) {
-    unit[0] = unit[1] = unit[2] = 1;
-    for (int level = 0; level < nest->levels; level++)
-        unit[nest->tiling[level].axis] = cvp_tiling_unit(&nest->tiling[level]);
+    for (int a = 0; a < CVP_AXES; a++)
+        unit[a] = cvp_tiling_unit(&nest->tiling[a]);
 }
 
 /** The rows a product should have: the further away its weights are, the more rows must share them.
@@ -93,9 +90,9 @@ static cvp_box choose_box(const cvp_problem *problem, const cvp_recipe *recipe,
     for (int a = 0; a < CVP_AXES; a++)
         padded.axis[a].out = cvp_round_up(problem->axis[a].out, unit[a]);
     int64_t pixels = wanted_tiles((double)cvp_transformed_floats(problem, nest) * sizeof(float)) *
-                     (nest->levels == 1 ? 2 : 1);
-    for (int level = 0; level < nest->levels; level++)
-        pixels *= nest->tiling[level].outputs;
+                     (nest->positions <= CVP_MAX_POINTS ? 2 : 1);
+    for (int a = 0; a < CVP_AXES; a++)
+        pixels *= nest->tiling[a].outputs;
     for (;; pixels /= 2) {
         const cvp_box box = cvp_fit_box(&padded, unit, pixels, INT64_MAX / 2);
         if (pixels == 0 ||

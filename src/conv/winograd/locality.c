@@ -122,23 +122,20 @@ static int64_t inspect_tile(const cvp_guard *guard, const tile *t, const cvp_vie
 }
 
 static int64_t inspect_tiles(const cvp_guard *guard, const cvp_view *sums) {
-    const cvp_tiling direct = {.outputs = 1, .lattice.outputs = 1},
-                     *tiling[CVP_AXES] = {&direct, &direct, &direct};
-    for (int level = 0; level < guard->nest->levels; level++)
-        tiling[guard->nest->tiling[level].axis] = &guard->nest->tiling[level];
+    const cvp_tiling *tiling = guard->nest->tiling;
     tile t;
     for (int a = 0; a < CVP_AXES; a++) {
-        t.count[a] = tiling[a]->outputs;
-        t.step[a] = tiling[a]->lattice.outputs;
+        t.count[a] = tiling[a].outputs;
+        t.step[a] = tiling[a].lattice.outputs;
     }
     const int64_t *tiles = guard->chunk->tiles;
     int64_t listed = 0;
     for (int64_t d = 0; d < tiles[0]; d++)
         for (int64_t h = 0; h < tiles[1]; h++)
             for (int64_t w = 0; w < tiles[2]; w++) {
-                t.first[0] = cvp_tile_start(tiling[0], d);
-                t.first[1] = cvp_tile_start(tiling[1], h);
-                t.first[2] = cvp_tile_start(tiling[2], w);
+                t.first[0] = cvp_tile_start(&tiling[0], d);
+                t.first[1] = cvp_tile_start(&tiling[1], h);
+                t.first[2] = cvp_tile_start(&tiling[2], w);
                 listed = inspect_tile(guard, &t, sums, listed);
             }
     return listed;

@@ -13,8 +13,8 @@ typedef struct packer {
 
 int64_t cvp_transformed_floats(const cvp_problem *problem, const cvp_nest *nest) {
     int64_t terms = problem->in_channels * cvp_tap_count(nest->inner);
-    for (int level = 0; level < nest->levels; level++)
-        terms *= cvp_products(&nest->tiling[level]);
+    for (int a = 0; a < CVP_AXES; a++)
+        terms *= cvp_products(&nest->tiling[a]);
     return cvp_product_floats(problem, terms);
 }
 
@@ -34,8 +34,8 @@ static inline void combine(float *restrict to, const float *restrict from, ptrdi
 }
 
 /** The filter at one position of a tiling, written to `to`. Its pieces become further channels. */
-static cvp_filter transform(const cvp_filter *filter, const cvp_tiling *tiling, int position,
-                            float *to) {
+static cvp_filter transform(const cvp_filter *filter, int axis, const cvp_tiling *tiling,
+                            int position, float *to) {
     float row[CVP_MAX_POINTS] = {0};
     for (int t = 0; t < tiling->taps; t++)
         row[t] = (float)cvp_weight_row(tiling->points, position, tiling->taps, t);
@@ -43,14 +43,14 @@ static cvp_filter transform(const cvp_filter *filter, const cvp_tiling *tiling, 
     cvp_filter result = *filter;
     result.data = to;
     result.in_channels *= pieces;
-    result.taps[tiling->axis] = 1;
+    result.taps[axis] = 1;
     result.channel_stride = CVP_BLOCK;
     for (int a = CVP_AXES - 1; a >= 0; a--) {
         result.tap_stride[a] = result.channel_stride;
         result.channel_stride *= result.taps[a];
     }
 
-    const ptrdiff_t *stride = filter->tap_stride, along = stride[tiling->axis];
+    const ptrdiff_t *stride = filter->tap_stride, along = stride[axis];
     for (int piece = 0; piece < pieces; piece++) {
         const int taps = tiling->taps - (piece >= tiling->full_pieces);
         for (int64_t c = 0; c < filter->in_channels; c++) {
@@ -66,12 +66,14 @@ static cvp_filter transform(const cvp_filter *filter, const cvp_tiling *tiling, 
     return result;
 }
 
-static void pack_level(packer *p, int level, const cvp_filter *filter, float *scratch) {
-    if (level < cvp_min(p->nest.levels, CVP_AXES)) {
-        const cvp_tiling *tiling = &p->nest.tiling[level];
+static void pack_axis(packer *p, int axis, const cvp_filter *filter, float *scratch) {
+    while (axis < CVP_AXES && p->nest.tiling[axis].points == 1)
+        axis++;
+    if (axis < CVP_AXES) {
+        const cvp_tiling *tiling = &p->nest.tiling[axis];
         for (int position = 0; position < tiling->points; position++) {
-            const cvp_filter inner = transform(filter, tiling, position, scratch);
-            pack_level(p, level + 1, &inner, scratch + inner.in_channels * inner.channel_stride);
+            const cvp_filter inner = transform(filter, axis, tiling, position, scratch);
+            pack_axis(p, axis + 1, &inner, scratch + inner.in_channels * inner.channel_stride);
         }
         return;
     }
@@ -94,7 +96,7 @@ void cvp_winograd_pack(const cvp_problem *problem, const cvp_recipe *recipe,
         phase[a].taps = filter->taps[a];
     }
     packer p = {problem, cvp_make_nest(phase, recipe), recipe, block, packed};
-    pack_level(&p, 0, filter, scratch);
+    pack_axis(&p, 0, filter, scratch);
     packed += cvp_transformed_floats(problem, &p.nest);
     cvp_direct.pack(problem, recipe, filter, block, packed, scratch);
 }

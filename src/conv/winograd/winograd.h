@@ -1,8 +1,7 @@
 /*
- * Winograd convolution, nested axis by axis. Each transformed axis is one level: transform along
- * it, solve one smaller problem at each of its positions, transform back. The innermost problem is
- * a product over channels and over the taps of any axes that stay direct. So the fully transformed
- * data, the largest by far, only ever exists for one row of positions.
+ * Winograd convolution with a tile chosen per axis. A task transforms a chunk of tiles, multiplies
+ * them with the weights of each position, over channels and over the taps of any axes that stay
+ * direct, and transforms the products back.
  */
 #ifndef CVP_CONV_WINOGRAD_H
 #define CVP_CONV_WINOGRAD_H
@@ -14,27 +13,27 @@ enum { CVP_MAX_PIECES = 8 };
 /**
  * F(outputs, taps) on one axis. A long or strided filter is cut into pieces, whose products add up
  * like further channels. The first `full_pieces` have `taps` taps. The rest have one fewer, so
- * they need no product at infinity.
+ * they need no product at infinity. A direct axis has one output, one point and one piece.
  */
 typedef struct cvp_tiling {
-    int axis, outputs, taps, points;
+    int outputs, taps, points;
     int pieces, full_pieces, first_tap[CVP_MAX_PIECES];
     cvp_lattice lattice;
 } cvp_tiling;
 
-/** The transformed axes, outermost first. */
+static const cvp_tiling CVP_DIRECT_TILING = {1, 1, 1, 1, 1, {0}, {1, 1, 1}};
+
+/** The tilings of all axes. Positions and pieces count through the width fastest. */
 typedef struct cvp_nest {
-    int levels;
     cvp_tiling tiling[CVP_AXES];
     /** The problem's axes, with a single tap and no stride on the transformed ones. */
     cvp_axis inner[CVP_AXES];
-    /** Of all levels together. */
-    int64_t pieces;
+    /** Of all axes together. */
+    int64_t pieces, positions;
 } cvp_nest;
 
 /** False if the axis's taps cannot be cut into such pieces. */
-bool cvp_make_tiling(const cvp_axis axis[CVP_AXES], int a, int outputs, int taps,
-                     cvp_tiling *tiling);
+bool cvp_make_tiling(const cvp_axis *axis, int outputs, int taps, cvp_tiling *tiling);
 
 cvp_nest cvp_make_nest(const cvp_axis axis[CVP_AXES], const cvp_recipe *recipe);
 
@@ -83,6 +82,33 @@ void cvp_winograd_pack(const cvp_problem *problem, const cvp_recipe *recipe,
 int64_t cvp_winograd_scratch_bytes(const cvp_problem *problem, const cvp_recipe *recipe,
                                    const cvp_nest *nest, const cvp_box *box);
 void cvp_winograd_run(const cvp_job *job, void *scratch);
+
+/* transforms.c */
+
+/**
+ * Transformed tiles, as a view whose pixels are tiles and whose blocks are planes. On a direct axis
+ * each input or output is a tile of its own.
+ */
+typedef struct cvp_stack {
+    cvp_view tiles;
+    ptrdiff_t position_stride[CVP_AXES];
+    /** From one piece's planes to the next one's. */
+    ptrdiff_t piece_stride[CVP_AXES];
+} cvp_stack;
+
+/** A tile's positions and a spare one. An odd number keeps tiles out of each other's cache sets. */
+static inline int64_t cvp_tile_slots(const cvp_nest *nest) { return (nest->positions + 1) | 1; }
+
+/** The floats that cvp_transform_outputs needs as `work`. */
+int64_t cvp_transform_work_floats(const cvp_nest *nest);
+
+/** Transforms each block of `source`, which is zero beyond its size. Tiles begin at `start`. */
+void cvp_transform_inputs(const cvp_job *job, const cvp_nest *nest, const cvp_view *source,
+                          const int64_t start[CVP_AXES], const cvp_stack *stack);
+
+/** Transforms back into each block of `target`, through `sink`, which points at its start. */
+void cvp_transform_outputs(const cvp_job *job, const cvp_nest *nest, const cvp_stack *stack,
+                           const cvp_view *target, const cvp_sink *sink, float *work);
 
 /* locality.c */
 
