@@ -77,12 +77,17 @@ typedef enum variant { WHOLE_INPUTS, CUT_INPUTS, STORED_OUTPUTS, SUNK_OUTPUTS } 
 
 CVP_INLINE void sweep(const cvp_transform *transform, int points, variant kind) {
     const cvp_transform t = *transform;
+    const char *upcoming = t.upcoming;
     for (int64_t i = 0; i < t.loop[0].count; i++)
         for (int64_t j = 0; j < t.loop[1].count; j++) {
             const float *src = t.src + i * t.loop[0].src + j * t.loop[1].src;
             ptrdiff_t at = i * t.loop[0].dst + j * t.loop[1].dst;
             int64_t left = t.loop[2].count;
             do {
+                CVP_UNROLL
+                for (ptrdiff_t line = 0; line < (points + 1) / 2; line++)
+                    __builtin_prefetch(upcoming + line * CVP_CACHE_LINE, 0, 2);
+                upcoming += t.pace;
 #pragma GCC unroll 1
                 for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES) {
                     if (kind >= STORED_OUTPUTS)

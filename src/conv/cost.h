@@ -24,17 +24,21 @@ static inline double cvp_transfer_cycles(const cvp_problem *problem, const cvp_v
     return cvp_is_planar(tensor) == planar_tile ? copy : copy + 2 + 3 * cvp_fma_cycles(problem);
 }
 
+/** How much of a working set of `bytes` comes from memory rather than from L3. */
+static inline double cvp_memory_share(double bytes) {
+    const double l3_bytes = 15e6;
+    return bytes > l3_bytes ? 1 - l3_bytes / bytes : 0;
+}
+
 /** Streaming `bytes` of weights once: from L2, from L3, or more and more from memory. */
 static inline double cvp_stream_cycles(double bytes) {
-    const double l2_bytes = 5e5, l3_bytes = 10e6;
-    if (bytes < l2_bytes)
-        return bytes / 48;
-    return bytes / 22 + (bytes > l3_bytes ? (bytes - l3_bytes) / 14 : 0);
+    const double l2_bytes = 5e5, lines = bytes / CVP_CACHE_LINE;
+    return lines * (bytes < l2_bytes ? 1.4 : 7 + 8 * cvp_memory_share(bytes));
 }
 
 /** Arithmetic and the stream that feeds it overlap, though not perfectly. */
 static inline double cvp_overlapped(double a, double b) {
-    return a > b ? a + b * b / a / 4 : b + a * a / b / 4;
+    return a > b ? a + b * b / a / 3 : b + a * a / b / 3;
 }
 
 static inline double cvp_output_pixels(const cvp_problem *p) {

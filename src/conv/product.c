@@ -154,7 +154,7 @@ double cvp_product_cycles(const cvp_problem *problem, double rows, double terms,
     const double width = blocks < kernels->mac_blocks ? blocks : kernels->mac_blocks;
     /* A step waits for the previous one's sums, and for its broadcasts. */
     const double latency = 4.5, fma = cvp_fma_cycles(problem);
-    const double by_rows = rows * (width * fma + (width * fma < 1 ? 0.08 : 0.01));
+    const double by_rows = rows * (width * fma + (width * fma < 1 ? 0.2 : 0.01));
     const double step = by_rows > latency ? by_rows : latency;
     const double per_tile = 40, per_call = 60,
                  tiles = ceil(rows / (double)cvp_tile_rows(kernels, problem->out_channels));

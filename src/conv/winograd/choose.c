@@ -75,10 +75,10 @@ static void nest_units(const cvp_nest *nest, int64_t unit[CVP_AXES]) {
         unit[a] = cvp_tiling_unit(&nest->tiling[a]);
 }
 
-/** The rows a product should have: the further away its weights are, the more rows must share them.
- */
-static int64_t wanted_tiles(double weight_bytes) {
-    return weight_bytes < 1e6 ? 32 : weight_bytes < 12e6 ? 56 : 112;
+/** The rows for a product. The further away its weights are, the more rows must share them. */
+static int64_t wanted_tiles(double weight_bytes, double positions) {
+    const int64_t tiles = weight_bytes < 1e6 ? 32 : weight_bytes < 12e6 ? 56 : 112;
+    return positions <= CVP_MAX_POINTS ? 2 * tiles : tiles;
 }
 
 static cvp_box choose_box(const cvp_problem *problem, const cvp_recipe *recipe,
@@ -89,16 +89,25 @@ static cvp_box choose_box(const cvp_problem *problem, const cvp_recipe *recipe,
     cvp_problem padded = *problem;
     for (int a = 0; a < CVP_AXES; a++)
         padded.axis[a].out = cvp_round_up(problem->axis[a].out, unit[a]);
-    int64_t pixels = wanted_tiles((double)cvp_transformed_floats(problem, nest) * sizeof(float)) *
-                     (nest->positions <= CVP_MAX_POINTS ? 2 : 1);
+    int64_t pixels = wanted_tiles((double)cvp_transformed_floats(problem, nest) * sizeof(float),
+                                  (double)nest->positions);
     for (int a = 0; a < CVP_AXES; a++)
         pixels *= nest->tiling[a].outputs;
-    for (;; pixels /= 2) {
+    for (;; pixels = pixels * 2 / 3) {
         const cvp_box box = cvp_fit_box(&padded, unit, pixels, INT64_MAX / 2);
         if (pixels == 0 ||
             cvp_winograd_scratch_bytes(problem, recipe, nest, &box) <= MOST_SCRATCH_BYTES)
             return box;
     }
+}
+
+/** The terms of one sum at one position, at most. */
+static double product_depth(const cvp_problem *problem, const option *const choice[CVP_AXES]) {
+    double depth = (double)problem->in_channels;
+    for (int a = 0; a < CVP_AXES; a++)
+        depth *=
+            choice[a]->tiling.points > 1 ? choice[a]->tiling.pieces : (double)problem->axis[a].taps;
+    return depth;
 }
 
 /** The cycles for one image with these options. */
@@ -107,44 +116,47 @@ static double estimate(const cvp_problem *problem, bool planar,
     const double fma = cvp_fma_cycles(problem);
     const double in_planes = (double)cvp_staged_channels(problem, planar) / CVP_BLOCK;
     const double out_planes = (double)cvp_blocks(problem->out_channels);
-    double in_size[CVP_AXES], inputs = 1, outputs = 1, tiles = 1;
-    double terms = (double)problem->in_channels, depth = terms;
-    int levels = 0;
+    double inputs = in_planes, stacked_in = in_planes, terms = (double)problem->in_channels;
+    double tiles = 1, positions = 1, pieces = 1, passes = 0, per_block = 0;
     for (int a = 0; a < CVP_AXES; a++) {
         const cvp_tiling *t = &choice[a]->tiling;
-        in_size[a] = choice[a]->tiles * t->outputs * (double)problem->axis[a].stride;
-        inputs *= in_size[a];
-        outputs *= choice[a]->tiles * t->outputs;
+        const double spanned = (double)(problem->axis[a].out * problem->axis[a].stride);
+        inputs *= spanned;
+        stacked_in *= t->points > 1 ? choice[a]->products : spanned;
+        terms *= t->points > 1 ? cvp_products(t) : (double)problem->axis[a].taps;
         tiles *= choice[a]->tiles;
-        terms *= t->outputs > 1 ? cvp_products(t) : (double)problem->axis[a].taps;
-        depth *= t->outputs > 1 ? t->pieces : (double)problem->axis[a].taps;
-        levels += t->outputs > 1;
+        positions *= t->points;
+        pieces *= t->pieces;
+        passes += t->points > 1;
+        per_block += t->points > 1 ? 1 + fma * t->points / 4 : 0;
     }
-    const double halo = 1.4, checking = 2 * fma;
-    double cycles = inputs * in_planes * halo *
-                        (cvp_transfer_cycles(problem, &problem->src, planar) + checking) +
-                    outputs * (out_planes * cvp_transfer_cycles(problem, &problem->dst, false) + 3);
-    for (int a = 0; a < CVP_AXES; a++) {
-        const cvp_tiling *t = &choice[a]->tiling;
-        if (t->outputs == 1)
-            continue;
-        inputs *= choice[a]->products / in_size[a];
-        outputs *= (double)t->points / t->outputs;
-        cycles += (inputs * in_planes + outputs * out_planes) * (1.6 + fma * t->points / 4);
-    }
-    const double all_tiles = tiles * (double)cvp_max(problem->batch, 1);
+    const double stacked_out = out_planes * tiles * positions,
+                 weight_bytes = terms * out_planes * CVP_CACHE_LINE;
+    const double tile_bytes = fmax(stacked_in, stacked_out) / tiles * CVP_CACHE_LINE;
     const double wanted =
-        (double)wanted_tiles(terms * out_planes * CVP_CACHE_LINE) * (levels == 1 ? 2 : 1);
-    const double rows = all_tiles <= wanted ? all_tiles : 0.85 * wanted;
-    return cycles + tiles / rows *
-                        (4 * CVP_JOB_CYCLES +
-                         cvp_product_cycles(problem, rows, terms, depth < slice ? depth : slice));
+        fmin((double)wanted_tiles(weight_bytes, positions), 0.8 * MOST_SCRATCH_BYTES / tile_bytes);
+    const double all_tiles = tiles * (double)cvp_max(problem->batch, 1);
+    const double rows = all_tiles <= wanted ? all_tiles : fmax(0.85 * wanted, 1);
+
+    /* A stack that outgrows L2, and then L3, costs more than the passes over it. */
+    const double stack_bytes = rows * tile_bytes, l2_bytes = 1.7e6;
+    per_block +=
+        5.5 * fmin(stack_bytes / l2_bytes, 1) + 18 * cvp_memory_share(stack_bytes + weight_bytes);
+    const double halo = 1.4, checking = 2 * fma, per_call = pieces > 1 ? 14 * passes * passes : 0;
+    const double transfers =
+        inputs * halo * (cvp_transfer_cycles(problem, &problem->src, planar) + checking) +
+        cvp_output_pixels(problem) *
+            (out_planes * cvp_transfer_cycles(problem, &problem->dst, false) + 3);
+    const double product =
+        cvp_product_cycles(problem, rows, terms, fmin(product_depth(problem, choice), slice));
+    return transfers + (stacked_in + 1.3 * stacked_out) * per_block +
+           tiles * pieces * in_planes * per_call + tiles / rows * (4 * CVP_JOB_CYCLES + product);
 }
 
 /** Makes `recipe` of these options, if they meet the error bound and transform anything. */
 static bool make_recipe(const cvp_problem *problem, const option *const choice[CVP_AXES],
                         cvp_recipe *recipe) {
-    double gain = 1, crest = 1, depth = (double)problem->in_channels;
+    double gain = 1, crest = 1;
     for (int a = 0; a < CVP_AXES; a++) {
         const cvp_tiling *t = &choice[a]->tiling;
         recipe->outputs[a] = t->outputs;
@@ -155,15 +167,14 @@ static bool make_recipe(const cvp_problem *problem, const option *const choice[C
             gain *= error_crest(t);
         else
             crest *= error_crest(t);
-        depth *= t->outputs > 1 ? t->pieces : (double)problem->axis[a].taps;
     }
     recipe->panel =
         cvp_choose_panel(problem->kernels, choice[0]->tiles * choice[1]->tiles * choice[2]->tiles *
                                                (double)problem->batch);
     /* Past this crest, the bound on the largest error is tighter than the one on L2. */
     const double harmless_crest = 2.3;
-    recipe->slice =
-        accurate_slice(crest > harmless_crest ? gain * crest / harmless_crest : gain, depth);
+    recipe->slice = accurate_slice(crest > harmless_crest ? gain * crest / harmless_crest : gain,
+                                   product_depth(problem, choice));
     return gain > 1 && recipe->slice;
 }
 

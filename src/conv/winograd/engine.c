@@ -87,8 +87,10 @@ static void lay_out(engine *e, cvp_arena *arena, const cvp_problem *problem, boo
     const int64_t runs = cvp_most_runs(problem->in_channels, planar, problem->axis);
     e->piece_runs = cvp_take(arena, runs, sizeof *e->runs);
     e->guard.runs = e->runs = cvp_take(arena, runs, sizeof *e->runs);
-    /* Only a repair uses more than a plane of the one, or a block of the other. */
-    e->guard.staged = e->staged = cvp_take(arena, inputs * e->planes * e->lanes, sizeof(float));
+
+    e->guard.staged = e->staged =
+        cvp_take(arena, inputs * cvp_min(e->planes * e->lanes, CVP_BLOCK), sizeof(float));
+    /* Only a repair uses more than one block. */
     e->sums = cvp_take(arena, outputs * cvp_blocks(channels) * CVP_BLOCK, sizeof(float));
 }
 
@@ -108,61 +110,88 @@ static cvp_stack stack_from(const cvp_stack *stack, int64_t image, int64_t plane
     return rest;
 }
 
-/** Notes the peaks of the chunk's inputs in `source`, whose first is at `start`. */
-static void note_peaks(const engine *e, cvp_view source, const int64_t start[CVP_AXES],
-                       float *peaks) {
-    const int64_t *in = e->chunk.in;
-    const ptrdiff_t pitch[CVP_AXES] = {in[1] * in[2], in[2], 1};
+/** Some whole rows of the chunk's tiles: their inputs, the peaks of those, and their stack. */
+typedef struct band {
+    int64_t start[CVP_AXES], size[CVP_AXES];
+    float *peaks;
+    cvp_stack stack;
+} band;
+
+static void note_peaks(const engine *e, cvp_view source, const band *b) {
+    const ptrdiff_t pitch[CVP_AXES] = {e->chunk.in[1] * e->chunk.in[2], e->chunk.in[2], 1};
+    float *peaks = b->peaks;
     for (int a = 0; a < CVP_AXES; a++) {
-        const cvp_range inside = cvp_inside(start[a], 1, in[a], source.size[a]);
-        cvp_select(&source, a, start[a] + inside.begin, cvp_length(inside), 1);
+        const cvp_range inside = cvp_inside(b->start[a], 1, b->size[a], source.size[a]);
+        cvp_select(&source, a, b->start[a] + inside.begin, cvp_length(inside), 1);
         peaks += inside.begin * pitch[a];
     }
-    for (int64_t d = 0; d < source.size[0]; d++)
-        e->kernels->peak_blocks(peaks + d * pitch[0], cvp_floats(&source) + d * source.stride[0],
-                                (cvp_loop){source.size[1], source.stride[1], pitch[1]},
-                                (cvp_loop){source.size[2], source.stride[2], 1},
-                                (cvp_loop){cvp_blocks(source.channels), source.block_stride, 0});
-}
-
-/** Transforms one plane by way of a padded float32 copy. */
-static void read_staged(const engine *e, const cvp_view *src, float *peaks,
-                        const cvp_stack *stack) {
-    const int64_t inputs = cvp_volume(e->chunk.in);
-    cvp_view tile = cvp_source_tile(e->staged, src->channels, e->chunk.in, e->lanes == 1);
-    cvp_stage(e->job, src, &tile);
-    if (e->lanes == 1) {
-        e->kernels->peak_floats(peaks, e->staged, inputs);
-        tile.size[2] /= CVP_BLOCK;
-        tile.stride[2] = CVP_BLOCK;
-    } else {
-        e->kernels->peak_blocks(peaks, e->staged, (cvp_loop){1, 0, 0},
-                                (cvp_loop){inputs, CVP_BLOCK, 1}, (cvp_loop){1, 0, 0});
+    cvp_loop rows = {source.size[1], source.stride[1], pitch[1]},
+             pixels = {source.size[2], source.stride[2], 1};
+    if (pixels.count == rows.dst && pixels.count * pixels.src == rows.src) {
+        pixels.count *= rows.count;
+        rows.count = 1;
     }
-    cvp_transform_inputs(e->job, &e->nest, &tile, (int64_t[CVP_AXES]){0}, stack);
+    for (int64_t d = 0; d < source.size[0]; d++, peaks += pitch[0]) {
+        const float *slice = cvp_floats(&source) + d * source.stride[0];
+        if (e->lanes == 1)
+            e->kernels->peak_floats(peaks, slice, pixels.count);
+        else
+            e->kernels->peak_blocks(
+                peaks, slice, rows, pixels,
+                (cvp_loop){cvp_blocks(source.channels), source.block_stride, 0});
+    }
 }
 
-/** A few planes at a time, so that they are still in cache after their peaks are noted. */
+/** Whole float32 blocks are read in place; any other plane goes through a padded copy. */
+static void read_band(const engine *e, cvp_view source, bool in_place, band b) {
+    if (!in_place) {
+        const cvp_view tile = cvp_source_tile(e->staged, source.channels, b.size, e->lanes == 1);
+        cvp_load(e->kernels, &source, b.start, &tile, 0);
+        source = tile;
+        b.start[0] = b.start[1] = b.start[2] = 0;
+    }
+    note_peaks(e, source, &b);
+    if (e->lanes == 1) {
+        source.size[2] /= CVP_BLOCK;
+        source.stride[2] = CVP_BLOCK;
+    }
+    cvp_transform_inputs(e->job, &e->nest, &source, b.start, &b.stack);
+}
+
+/** Up to `count` rows of tiles from row `first` on, which begins a unit. */
+static band make_band(const engine *e, int64_t image, int64_t plane, int64_t first, int64_t count) {
+    const cvp_axis *axis = e->job->axis;
+    const cvp_tiling *tiling = &e->nest.tiling[1];
+    const int64_t *in = e->chunk.in;
+    const int64_t advance = tiling->points > 1 ? tiling->outputs * axis[1].stride : 1;
+    const int64_t rows = tiling->points > 1 ? cvp_span(&axis[1], count * tiling->outputs) : count;
+    band b = {{-axis[0].pad, first * advance - axis[1].pad, -axis[2].pad},
+              {in[0], cvp_min(rows, in[1] - first * advance), in[2]},
+              e->guard.peaks + image * cvp_volume(in) + first * advance * in[2],
+              stack_from(&e->in, image, plane)};
+    cvp_select(&b.stack.tiles, 1, first, cvp_min(count, b.stack.tiles.size[1] - first), 1);
+    return b;
+}
+
+/** In parts that are still in cache after their peaks are noted: some planes, or some of a plane.
+ */
 static void read_image(const engine *e, int64_t image) {
     const cvp_job *job = e->job;
-    const int64_t inputs = cvp_volume(e->chunk.in), cached_blocks = 4096;
-    const int64_t start[CVP_AXES] = {-job->axis[0].pad, -job->axis[1].pad, -job->axis[2].pad};
-    float *peaks = e->guard.peaks + image * inputs;
-    e->kernels->fill(peaks, inputs, 1, 0, 0);
+    const int64_t inputs = cvp_volume(e->chunk.in), cached_floats = 64 << 10;
+    const int64_t plane_floats = inputs * e->lanes, all_rows = e->in.tiles.size[1];
+    const int64_t rows =
+        cvp_round_up(cvp_ceil_div(all_rows, cvp_ceil_div(plane_floats, cached_floats)),
+                     e->nest.tiling[1].lattice.outputs);
     const int64_t in_place =
         e->lanes > 1 && cvp_is_native(&job->src) ? job->src.channels / CVP_BLOCK : 0;
+    e->kernels->fill(e->guard.peaks + image * inputs, inputs, 1, 0, 0);
     for (int64_t plane = 0, count; plane < e->planes; plane += count) {
-        count = cvp_max(cvp_min(in_place - plane, cached_blocks / inputs), 1);
+        count = cvp_max(cvp_min(in_place - plane, cached_floats / plane_floats), 1);
         cvp_view src = job->src;
         cvp_select_image(&src, image);
         cvp_select_channels(&src, plane * e->lanes, count * e->lanes);
-        const cvp_stack stack = stack_from(&e->in, image, plane);
-        if (plane < in_place) {
-            note_peaks(e, src, start, peaks);
-            cvp_transform_inputs(job, &e->nest, &src, start, &stack);
-        } else {
-            read_staged(e, &src, peaks, &stack);
-        }
+        for (int64_t row = 0; row < all_rows; row += rows)
+            read_band(e, src, plane < in_place, make_band(e, image, plane, row, rows));
     }
 }
 
@@ -204,8 +233,10 @@ static void multiply_positions(const engine *e) {
     int64_t steps = cvp_product_steps(job, cvp_box_pixels(&tiles), runs_per_piece);
     for (int a = 0; a < CVP_AXES; a++)
         steps *= cvp_products(&tiling[a]);
+    /* Larger weights would push the next source out of the cache again before it is used. */
+    const bool light = cvp_transformed_floats(job->problem, nest) <= 64 << 10;
     cvp_errands errands =
-        cvp_list_errands(job, CVP_FETCH_SRC | CVP_FETCH_DST, steps, e->errand_list);
+        cvp_list_errands(job, (light ? CVP_FETCH_SRC : 0) | CVP_FETCH_DST, steps, e->errand_list);
     cvp_product product = {.src = cvp_floats(&source),
                            .src_rows = e->src_rows,
                            .dst_rows = e->dst_rows,
@@ -216,7 +247,7 @@ static void multiply_positions(const engine *e) {
                            .dst_block_stride = e->out.tiles.block_stride,
                            .spare_lanes = true,
                            .sink = {.data = cvp_floats(&e->out.tiles)},
-                           .src_ahead = 1 * e->in.position_stride[2],
+
                            .errands = errands.quota ? &errands : NULL};
     const float *weights = job->weights;
     for (int d = 0; d < tiling[0].points; d++)

@@ -142,31 +142,33 @@ static int64_t inspect_tiles(const cvp_guard *guard, const cvp_view *sums) {
 }
 
 void cvp_repair(const cvp_guard *guard, int64_t image, const cvp_view *sums) {
-    const int64_t rows = inspect_tiles(guard, sums);
-    if (rows == 0)
-        return;
     const cvp_job *job = guard->job;
     const cvp_problem *problem = job->problem;
     const bool planar = job->recipe->planar;
-    const cvp_view source =
-        cvp_source_tile(guard->staged, problem->in_channels, guard->chunk->in, planar);
-    cvp_view src = job->src;
-    cvp_select_image(&src, image);
-    cvp_stage(job, &src, &source);
-    const int64_t depth = problem->in_channels * cvp_tap_count(job->axis);
-    cvp_multiply(
-        job, &(cvp_product){.src = guard->staged,
-                            .src_rows = guard->src_rows,
-                            .dst_rows = guard->dst_rows,
-                            .rows = rows,
-                            .runs = guard->runs,
-                            .run_count = cvp_list_runs(&source, planar, job->axis, guard->runs),
-                            .depth = depth,
-                            .slice = CVP_DEFAULT_SLICE,
-                            .weights = job->weights + cvp_transformed_floats(problem, guard->nest) +
-                                       job->first_channel * depth,
-                            .channels = sums->channels,
-                            .dst_block_stride = sums->block_stride,
-                            .spare_lanes = true,
-                            .sink = {.data = cvp_floats(sums)}});
+    const float *weights = job->weights + cvp_transformed_floats(problem, guard->nest);
+    cvp_product product = {.src = guard->staged,
+                           .src_rows = guard->src_rows,
+                           .dst_rows = guard->dst_rows,
+                           .rows = inspect_tiles(guard, sums),
+                           .runs = guard->runs,
+                           .slice = CVP_DEFAULT_SLICE,
+                           .channels = sums->channels,
+                           .dst_block_stride = sums->block_stride,
+                           .spare_lanes = true,
+                           .sink = {.data = cvp_floats(sums)}};
+    /* A block of inputs at a time, so that repairs need little scratch of their own. */
+    for (int64_t c = 0; c < problem->in_channels && product.rows; c += CVP_BLOCK) {
+        cvp_view src = job->src;
+        cvp_select_image(&src, image);
+        cvp_select_channels(&src, c, CVP_BLOCK);
+        const cvp_view source =
+            cvp_source_tile(guard->staged, src.channels, guard->chunk->in, planar);
+        cvp_stage(job, &src, &source);
+        product.run_count = cvp_list_runs(&source, planar, job->axis, guard->runs);
+        product.depth = src.channels * cvp_tap_count(job->axis);
+        product.weights = weights + job->first_channel * product.depth;
+        cvp_multiply(job, &product);
+        weights += cvp_product_floats(problem, product.depth);
+        product.sink.addend = cvp_floats(sums);
+    }
 }

@@ -27,6 +27,9 @@ typedef struct walker {
     /** For outputs only. */
     const cvp_sink *sink;
     float *work;
+    /** The passes share the prefetching of the next tiles in the stack. */
+    const char *upcoming;
+    ptrdiff_t pace;
 } walker;
 
 static int64_t batch_tiles(const cvp_nest *nest) {
@@ -100,16 +103,20 @@ static int plan_passes(const walker *w, pass passes[CVP_AXES]) {
     return count;
 }
 
-static void run_pass(const walker *w, pass *p, const float *src, float *dst, int64_t tiles) {
+static void run_pass(walker *w, pass *p, const float *src, float *dst, int64_t tiles) {
+    cvp_transform *t = &p->transform;
     p->tiles->count = tiles;
-    p->transform.src = src + p->src;
+    t->src = src + p->src;
     if (dst)
-        p->transform.sink.data = dst + p->dst;
-    w->kernel(&p->transform);
+        t->sink.data = dst + p->dst;
+    t->upcoming = w->upcoming;
+    t->pace = w->pace;
+    w->upcoming += t->loop[0].count * t->loop[1].count * t->loop[2].count * w->pace;
+    w->kernel(t);
 }
 
 /** Transforms `tiles` tiles of a row, which are all cut alike, in every block. */
-static void transform_row(const walker *w, ptrdiff_t in_space, ptrdiff_t in_stack, int64_t tiles) {
+static void transform_row(walker *w, ptrdiff_t in_space, ptrdiff_t in_stack, int64_t tiles) {
     pass passes[CVP_AXES];
     const int count = plan_passes(w, passes);
     CVP_ASSUME(count > 0);
@@ -122,12 +129,18 @@ static void transform_row(const walker *w, ptrdiff_t in_space, ptrdiff_t in_stac
             passes[i + 1].tiles->dst = w->stack->tiles.stride[2];
         }
     const int64_t batch = count > 1 ? batch_tiles(w->nest) : tiles;
+    int64_t steps = 0;
+    for (const pass *p = passes; p < passes + count; p++)
+        steps +=
+            p->transform.loop[0].count * p->transform.loop[1].count * p->transform.loop[2].count;
+    w->pace = (int)(stack_step * (ptrdiff_t)sizeof(float)) / (int)steps;
     for (int64_t block = 0; block < cvp_blocks(w->space->channels); block++)
         for (int64_t tile = 0; tile < tiles; tile += batch) {
             const int64_t n = cvp_min(batch, tiles - tile);
             const ptrdiff_t at = in_space + block * w->space->block_stride + tile * space_step;
             float *stacked = cvp_floats(&w->stack->tiles) + in_stack +
                              block * w->stack->tiles.block_stride + tile * stack_step;
+            w->upcoming = (const char *)(stacked + n * stack_step);
             if (!w->sink) {
                 for (int i = 0; i < count; i++)
                     run_pass(w, &passes[i], i ? stacked : cvp_floats(w->space) + at, stacked, n);

@@ -98,5 +98,11 @@ void cvp_winograd_pack(const cvp_problem *problem, const cvp_recipe *recipe,
     packer p = {problem, cvp_make_nest(phase, recipe), recipe, block, packed};
     pack_axis(&p, 0, filter, scratch);
     packed += cvp_transformed_floats(problem, &p.nest);
-    cvp_direct.pack(problem, recipe, filter, block, packed, scratch);
+    cvp_filter part = *filter;
+    for (int64_t c = 0; c < filter->in_channels; c += CVP_BLOCK) {
+        part.data = filter->data + c * filter->channel_stride;
+        part.in_channels = cvp_min(filter->in_channels - c, CVP_BLOCK);
+        cvp_direct.pack(problem, recipe, &part, block, packed, scratch);
+        packed += cvp_product_floats(problem, part.in_channels * cvp_volume(part.taps));
+    }
 }

@@ -72,7 +72,7 @@ typedef struct cvp_chunk {
 double cvp_winograd_choose(const cvp_problem *problem, cvp_recipe *recipe);
 void cvp_winograd_schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid);
 
-/* weights.c: those of each position in the order of use, then the direct ones for repairs. */
+/* weights.c: those of each position, then for repairs the direct ones of each block of inputs. */
 int64_t cvp_transformed_floats(const cvp_problem *problem, const cvp_nest *nest);
 int64_t cvp_winograd_packed_floats(const cvp_problem *problem, const cvp_recipe *recipe);
 void cvp_winograd_pack(const cvp_problem *problem, const cvp_recipe *recipe,
