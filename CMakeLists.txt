@@ -12,7 +12,7 @@ option(CONVPOOL_WERROR "Treat warnings as errors" OFF)
 option(CONVPOOL_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 set(CONVPOOL_SANITIZE "" CACHE STRING "Sanitizers for every target, as -fsanitize= takes them")
 
-# A parent project with no build type would otherwise get unoptimised kernels.
+# A parent project with no build type would otherwise get an unoptimised library.
 add_compile_options("$<$<STREQUAL:$<CONFIG>,>:-O3;-DNDEBUG>")
 
 if(CONVPOOL_SANITIZE)

@@ -11,6 +11,7 @@ enum { VEC_LANES = 8 };
 enum { MAC_TERMS = 1 };
 enum { STRIP_OUTPUTS = 8, STRIP_TAPS = 5 };
 enum { STREAM_HALF_ROWS = 3 };
+enum { VEC_MAX_OPERATIONS = 3, VEC_QUICK_PICKS = 0, VEC_EMULATES = 0 };
 
 typedef float vec __attribute__((vector_size(sizeof(__m256))));
 typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));

@@ -16,6 +16,7 @@ enum { VEC_LANES = 16 };
 enum { MAC_TERMS = 1 };
 enum { STRIP_OUTPUTS = 16, STRIP_TAPS = 7 };
 enum { STREAM_HALF_ROWS = 3 };
+enum { VEC_MAX_OPERATIONS = 2, VEC_QUICK_PICKS = 1, VEC_EMULATES = 0 };
 
 typedef float vec __attribute__((vector_size(sizeof(__m512))));
 typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));

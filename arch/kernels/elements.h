@@ -4,6 +4,8 @@
 
 #include "vector.h"
 
+CVP_INLINE ptrdiff_t element_bytes(cvp_type type) { return (ptrdiff_t)cvp_type_bytes(type); }
+
 /** Elements `at` to `at + n` of `data`; the other lanes are 0. */
 CVP_INLINE vec load_elements(const void *data, cvp_type type, ptrdiff_t at, int n) {
     if (type == CVP_F16) {
@@ -44,7 +46,7 @@ CVP_INLINE void sink_vector(const cvp_sink *sink, cvp_type type, ptrdiff_t at, v
 /** Copies `n` elements between two strided arrays. */
 CVP_INLINE void move_elements(void *to, ptrdiff_t to_at, ptrdiff_t to_stride, const void *from,
                               ptrdiff_t from_at, ptrdiff_t from_stride, cvp_type type, int n) {
-    const ptrdiff_t bytes = type == CVP_F16 ? 2 : 4;
+    const ptrdiff_t bytes = element_bytes(type);
     for (int i = 0; i < n; i++)
         memcpy((char *)to + (to_at + i * to_stride) * bytes,
                (const char *)from + (from_at + i * from_stride) * bytes, (size_t)bytes);
@@ -63,22 +65,28 @@ CVP_INLINE vec gather_elements(const void *data, cvp_type type, ptrdiff_t at, pt
     return load_elements(&lanes, type, 0, VEC_LANES);
 }
 
-CVP_INLINE void scatter_elements(void *data, cvp_type type, ptrdiff_t at, ptrdiff_t stride, vec v,
-                                 int n) {
+/** Like store_elements, `stride` apart. */
+CVP_INLINE void scatter_exactly(void *data, cvp_type type, ptrdiff_t at, ptrdiff_t stride, vec v,
+                                int n) {
     if (stride == 1) {
         store_elements(data, type, at, v, n);
-        return;
-    }
-    if (stride == 2 && n == VEC_LANES) {
-        /* The elements in between are written back as they were. */
-        const vec between = gather_elements(data, type, at + 1, 2, VEC_LANES - 1);
-        store_elements(data, type, at, vec_zip_low(v, between), VEC_LANES);
-        store_elements(data, type, at + VEC_LANES, vec_zip_high(v, between), VEC_LANES - 1);
         return;
     }
     vec lanes;
     store_elements(&lanes, type, 0, v, VEC_LANES);
     move_elements(data, at, stride, &lanes, 0, 1, type, n);
+}
+
+/** The same, for a caller that owns the elements in between: they may be written as they were. */
+CVP_INLINE void scatter_elements(void *data, cvp_type type, ptrdiff_t at, ptrdiff_t stride, vec v,
+                                 int n) {
+    if (stride != 2 || n < VEC_LANES) {
+        scatter_exactly(data, type, at, stride, v, n);
+        return;
+    }
+    const vec between = gather_elements(data, type, at + 1, 2, VEC_LANES - 1);
+    store_elements(data, type, at, vec_zip_low(v, between), VEC_LANES);
+    store_elements(data, type, at + VEC_LANES, vec_zip_high(v, between), VEC_LANES - 1);
 }
 
 #endif

@@ -32,10 +32,8 @@ CVP_INLINE vec combine(variant v, vec total, vec x) {
     return v.kind == CVP_POOL_MAX ? vec_max_nan(x, total) : total + x;
 }
 
-CVP_INLINE ptrdiff_t element_bytes(cvp_type type) { return type == CVP_F32 ? 4 : 2; }
-
 /** Whether bundles pay for their code: not where converting a half takes a call. */
-CVP_INLINE bool is_bundled(variant v) { return v.type == CVP_F32 || VEC_ISA != CVP_ISA_SIMDE; }
+CVP_INLINE bool is_bundled(variant v) { return v.type == CVP_F32 || !VEC_EMULATES; }
 
 /** `items` that go together, `step` bytes apart, each with `n` elements in `vecs` registers. */
 typedef struct bundle {

@@ -53,7 +53,7 @@ CVP_INLINE vec reduce_each(variant v, const vec totals[ITEMS]) {
 
 __attribute__((noinline)) static void scatter(const cvp_pool_job *job, ptrdiff_t at, vec results,
                                               int n) {
-    scatter_elements(job->dst, job->dst_type, at, job->loop[INNER].dst_step, results, n);
+    scatter_exactly(job->dst, job->dst_type, at, job->loop[INNER].dst_step, results, n);
 }
 
 CVP_INLINE void pool_across(variant v, const cvp_pool_job *job, int64_t length) {

@@ -58,8 +58,9 @@ typedef struct cursor {
 /** Completes `items` items from their folds and `extra` more, and moves the cursor past them. */
 CVP_INLINE void finish(variant v, const cvp_pool_job *job, const divisors *d, cursor *c, int items,
                        int extra, vec *folds) {
+    const int triples = extra ? items * BLOCK_VECS : 0;
     CVP_UNROLL
-    for (int i = 0; i < extra / 2 * items * BLOCK_VECS; i++)
+    for (int i = 0; i < triples; i++)
         folds[i] =
             combine(v, combine(v, folds[i], folds[i + BLOCK_VECS]), folds[i + 2 * BLOCK_VECS]);
     divide(v, job, d, c->item, items, folds);

@@ -6,8 +6,7 @@ CVP_INLINE vec pick(variant v, const vec *inputs, int vecs, vec_bits index) {
     return v.kind == CVP_POOL_MAX ? picked : (vec)((vec_bits)picked & (index >= 0));
 }
 
-/** What a body is specialised for: its taps and picks, or 0 for any, and its registers of inputs.
- */
+/** What a body is specialised for: taps and picks, or 0 for any, and registers of inputs. */
 typedef struct shape {
     int taps, picks, vecs;
 } shape;
@@ -167,7 +166,7 @@ CVP_INLINE void pool_window(variant v, int taps, int picks, const batch *b) {
 
 /** Square and cubic windows of 2 and 3 get bodies without inner loops, where shuffles are quick. */
 CVP_INLINE void pool_variant(variant v, const batch *b) {
-    const bool fixed = VEC_ISA != CVP_ISA_SIMDE && b->job->dst_type == v.type;
+    const bool fixed = !VEC_EMULATES && b->job->dst_type == v.type;
     const int64_t taps = fixed ? b->job->tap_count : 0, picks = b->row->picks;
     if (picks == 2 && taps == 2)
         pool_window(v, 2, 2, b);

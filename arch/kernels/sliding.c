@@ -1,6 +1,8 @@
 /* The sliding tile and its lane shuffle. The contracts are in src/kernels/conv.h. */
 #include "elements.h"
 
+_Static_assert(STRIP_TAPS <= 7, "compute_strip needs more cases");
+
 #define EACH_OUTPUT                                                                                \
     CVP_UNROLL                                                                                     \
     for (int o = 0; o < STRIP_OUTPUTS; o++)

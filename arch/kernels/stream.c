@@ -2,6 +2,7 @@
 #include "elements.h"
 
 enum { TAPS = 3, STREAM_ROWS = 3 };
+_Static_assert((int)STREAM_HALF_ROWS <= STREAM_ROWS, "float16 takes a single pass");
 
 #define EACH_ROW                                                                                   \
     CVP_UNROLL                                                                                     \
@@ -43,8 +44,7 @@ CVP_INLINE void stream_rows(const cvp_streaming *s, const cvp_line *line, const 
     p.type = type;
     p.bias = p.next = p.after = load_bias(twists ? NULL : sink.bias, lane);
     EACH_ROW {
-        p.src[r] =
-            (const char *)s->src + (line->src + row[r].src + src_lane) * (type == CVP_F16 ? 2 : 4);
+        p.src[r] = (const char *)s->src + (line->src + row[r].src + src_lane) * element_bytes(type);
         CVP_UNROLL
         for (int t = 0; t < TAPS; t++)
             p.w[r][t] = vec_load(weights + row[r].weights + (ptrdiff_t)t * CVP_BLOCK);

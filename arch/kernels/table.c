@@ -13,6 +13,8 @@ const cvp_kernels KERNEL(kernels) = {.isa = VEC_ISA,
                                                      MAC_ROWS(3 * BLOCK_VECS),
                                                      MAC_ROWS(4 * BLOCK_VECS)},
                                      .stream_half_rows = STREAM_HALF_ROWS,
+                                     .max_operations = VEC_MAX_OPERATIONS,
+                                     .quick_picks = VEC_QUICK_PICKS,
                                      .strip_outputs = STRIP_OUTPUTS,
                                      .strip_taps = STRIP_TAPS,
                                      CVP_KERNEL_SLOTS(CVP_SLOT)};

@@ -34,7 +34,7 @@ CVP_INLINE ptrdiff_t column_offset(int v, ptrdiff_t block_stride) {
 
 /** The start of a row. It is hidden, or every step would keep all rows' addresses for the next. */
 CVP_INLINE void *row_start(const void *data, cvp_type type, ptrdiff_t at) {
-    const char *start = (const char *)data + at * (ptrdiff_t)cvp_type_bytes(type);
+    const char *start = (const char *)data + at * element_bytes(type);
     OPAQUE(start);
     return (void *)start;
 }

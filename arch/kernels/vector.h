@@ -14,8 +14,10 @@
  *   vec_transpose(v)     of VEC_LANES registers
  *   vec_permute(v, i)    v[i % VEC_LANES] in each lane
  *   vec_pick(a, b, i)    lane i of a followed by b, in each lane; anything where i is negative
+ *   VEC_EMULATES         whether float16 and picks take many operations, so are not worth unrolling
  *
- * and its tile sizes, which src/kernels/ describes. It may also replace the defaults below.
+ * and the tile sizes and costs that src/kernels/kernels.h describes. It may also replace the
+ * defaults below.
  */
 #ifndef CVP_ARCH_VECTOR_H
 #define CVP_ARCH_VECTOR_H
@@ -147,8 +149,7 @@ CVP_INLINE vec vec_load_once(const float *p) {
     return v;
 }
 
-/* One or MAC_TERMS neighbouring scalars to multiply with vectors. By default they stay in memory.
- */
+/* One or MAC_TERMS neighbouring scalars to multiply with vectors, by default left in memory. */
 #ifndef VEC_HAS_SCALARS
 typedef const float *vec_scalars;
 CVP_INLINE vec_scalars vec_load_scalars(const float *p, int count) {

@@ -12,6 +12,7 @@ enum { VEC_LANES = 4 };
 enum { MAC_TERMS = 4 };
 enum { STRIP_OUTPUTS = 16, STRIP_TAPS = 7 };
 enum { STREAM_HALF_ROWS = 3 };
+enum { VEC_MAX_OPERATIONS = 1, VEC_QUICK_PICKS = 1, VEC_EMULATES = 0 };
 
 typedef float32x4_t vec;
 typedef int32x4_t vec_bits;

@@ -15,6 +15,7 @@ enum { VEC_LANES = 4 };
 enum { MAC_TERMS = 1 };
 enum { STRIP_OUTPUTS = 8, STRIP_TAPS = 4 };
 enum { STREAM_HALF_ROWS = 0 };
+enum { VEC_MAX_OPERATIONS = 3, VEC_QUICK_PICKS = 0, VEC_EMULATES = 1 };
 
 typedef float vec __attribute__((vector_size(sizeof(simde__m128))));
 typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));

@@ -20,7 +20,7 @@ typedef struct cvp_problem {
     /** Of the whole tensors, without data; in a transposed one, `dst` is the first phase. */
     cvp_view src, dst;
     /** Whether the activation is one that a cvp_sink can apply. */
-    bool plain;
+    bool only_clamps;
     bool residual;
     /** Per axis: whether some phases have fewer taps. */
     bool uneven[CVP_AXES];
@@ -36,8 +36,7 @@ typedef struct cvp_recipe {
     int panel;
     /** Winograd: F(outputs, taps) on each axis; an axis with 1 output is direct. */
     int outputs[CVP_AXES], taps[CVP_AXES];
-    /** Winograd: the terms after which sums restart, to meet the error bound. */
-    int slice;
+
 } cvp_recipe;
 
 /** Sixteen output channels of weights: tap (d, h, w) of channel c is the block at `data` + ... */
@@ -73,7 +72,8 @@ typedef struct cvp_algorithm {
     bool spans_groups;
     /**
      * Picks its best recipe and estimates the cycles for one image and one phase of what its
-     * weights cover. INFINITY means that it does not apply, which must not depend on batch or size.
+     * weights cover. INFINITY means that it does not apply. A recipe must run at any batch and
+     * size.
      */
     double (*choose)(const cvp_problem *problem, cvp_recipe *recipe);
     /** Sets the box of one task, in outputs, images and channels, and the scratch for it. */
@@ -95,9 +95,14 @@ static inline int64_t cvp_tap_count(const cvp_axis axis[CVP_AXES]) {
     return axis[0].taps * axis[1].taps * axis[2].taps;
 }
 
+/** Whether an output meets the error bound if its sum is never restarted. */
+static inline bool cvp_fits_one_sum(const cvp_problem *problem) {
+    return problem->in_channels * cvp_tap_count(problem->axis) <= 1 << 15;
+}
+
 /** Whether a cvp_sink can do the epilogue, for sums that are `simple`: whole blocks in one pass. */
 static inline bool cvp_can_sink(const cvp_problem *problem, bool simple) {
-    return problem->plain && (problem->dst.type == CVP_F32 || (simple && !problem->residual));
+    return problem->only_clamps && (problem->dst.type == CVP_F32 || (simple && !problem->residual));
 }
 
 /** Whether blocks of channels can go from registers to this destination. */
@@ -134,7 +139,7 @@ static inline void cvp_job_select(cvp_job *job, int64_t first, int64_t count) {
 /** Fills `tile` from `src` with the inputs of the job's first windows, zero padded. */
 static inline void cvp_stage(const cvp_job *job, const cvp_view *src, const cvp_view *tile) {
     const int64_t start[CVP_AXES] = {-job->axis[0].pad, -job->axis[1].pad, -job->axis[2].pad};
-    cvp_load(job->problem->kernels, src, start, tile, 0);
+    cvp_load(job->problem->kernels, src, start, tile);
 }
 
 /** Sends one image of finished sums through the epilogue to the job's destination. */
@@ -142,6 +147,12 @@ static inline void cvp_job_store(const cvp_job *job, int64_t image, const cvp_vi
     cvp_view dst = job->dst;
     cvp_select_image(&dst, image);
     cvp_store(job->problem->kernels, sums, &dst, &job->epilogue);
+}
+
+/** The same for all of the job's images. */
+static inline void cvp_job_store_all(const cvp_job *job, cvp_view sums) {
+    for (int64_t image = 0; image < job->images; image++, cvp_select_image(&sums, 1))
+        cvp_job_store(job, image, &sums);
 }
 
 #endif

@@ -8,6 +8,8 @@ typedef struct cvp_box {
     int64_t images, out[CVP_AXES];
 } cvp_box;
 
+static const int64_t CVP_ONE_PIXEL[CVP_AXES] = {1, 1, 1};
+
 /** An algorithm declines a window if even its smallest box would stage more than this. */
 enum { CVP_MOST_STAGED_BYTES = 4 << 20 };
 

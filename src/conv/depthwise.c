@@ -8,6 +8,8 @@
 #include "conv/cost.h"
 #include "conv/strips.h"
 
+#include <stdio.h>
+
 typedef struct workspace {
     cvp_strip_tables tables;
     cvp_line *lines;
@@ -52,13 +54,9 @@ static workspace lay_out(cvp_arena *arena, const cvp_problem *problem,
     return w;
 }
 
-static bool is_channels_last(const cvp_view *view) {
-    return !cvp_is_planar(view) && view->block_stride == CVP_BLOCK;
-}
-
 /** The blocks that a task walks together: channels last has them all in each pixel. */
 static int64_t task_blocks(const cvp_problem *problem) {
-    const bool last = is_channels_last(&problem->src) || is_channels_last(&problem->dst);
+    const bool last = cvp_is_channels_last(&problem->src) || cvp_is_channels_last(&problem->dst);
     return last ? cvp_min(cvp_blocks(problem->groups * problem->out_channels), 4) : 1;
 }
 
@@ -91,7 +89,7 @@ static route find_route(const cvp_problem *problem, const cvp_view *src, const c
                        whole_blocks && cvp_sinks_blocks(problem, dst, true)};
     /* A group's lines are read once for each channel, so they must stay in L1: that needs dense
      * pixels. */
-    readable &= problem->in_channels == 1 || !is_channels_last(src);
+    readable &= problem->in_channels == 1 || !cvp_is_channels_last(src);
     const bool one_pass =
         problem->in_channels == 1 &&
         problem->axis[0].taps * problem->axis[1].taps <= problem->kernels->stream_half_rows;
@@ -105,7 +103,7 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     const cvp_axis *axis = problem->axis;
     int64_t unit[CVP_AXES], size[CVP_AXES];
     const cvp_box box = choose_box(problem, unit);
-    if (problem->groups == 1 || problem->in_channels > CVP_BLOCK ||
+    if (problem->groups == 1 || problem->in_channels > CVP_BLOCK || !cvp_fits_one_sum(problem) ||
         !cvp_can_stage(problem, unit, problem->in_channels * CVP_BLOCK))
         return INFINITY;
     const double pixels = cvp_output_pixels(problem), planes = (double)problem->in_channels;
@@ -134,7 +132,7 @@ static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_g
     /* Blocks share a task's tables, so small maps take many. */
     const int64_t blocks = cvp_max(task_blocks(problem), 8192 / cvp_volume(box.out));
     box = cvp_cut_grid(problem, true, box, unit, blocks * CVP_BLOCK, CVP_BLOCK, grid);
-    grid->channels_first = task_blocks(problem) == 1;
+    grid->prefers_channels = task_blocks(problem) == 1;
     cvp_arena arena = {0};
     lay_out(&arena, problem, problem->axis, &box);
     grid->scratch_bytes = (size_t)arena.used;
@@ -197,7 +195,7 @@ static const float *dense_block(const cvp_job *job, int64_t first, float *staged
     cvp_view src = job->src;
     cvp_select_channels(&src, first, CVP_BLOCK);
     const cvp_view tile = cvp_blocked_tile(staged, src.channels, src.size);
-    cvp_load(job->problem->kernels, &src, (int64_t[CVP_AXES]){0}, &tile, 0);
+    cvp_load(job->problem->kernels, &src, (int64_t[CVP_AXES]){0}, &tile);
     return staged;
 }
 
@@ -305,5 +303,13 @@ static void run(const cvp_job *job, void *scratch) {
     }
 }
 
+static void describe(const cvp_problem *problem, const cvp_recipe *recipe, char *text,
+                     size_t size) {
+    if (streams(problem))
+        (void)snprintf(text, size, "stream");
+    else
+        cvp_describe_strips(problem, recipe, text, size);
+}
+
 const cvp_algorithm cvp_depthwise = {"depthwise",   true, choose, schedule,
-                                     packed_floats, pack, run,    cvp_describe_strips};
+                                     packed_floats, pack, run,    describe};

@@ -3,8 +3,6 @@
 #include "conv/errands.h"
 #include "conv/product.h"
 
-static const int64_t ONE_PIXEL[CVP_AXES] = {1, 1, 1};
-
 /** Weights up to this size stay close to the core from one use to the next. */
 enum { CACHED_FLOATS = 16 << 10 };
 
@@ -35,9 +33,12 @@ static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, const cvp
 /** Enough rows to pay for streaming the weights, and few enough inputs to stay in L2. */
 static cvp_box choose_box(const cvp_problem *problem, bool planar, int64_t unit[CVP_AXES]) {
     const int64_t pixels = 1536, staged_floats = 96 << 10;
-    /* A long row is cut into whole register tiles and whole vectors. */
+    /* A row is cut into whole vectors where it is transposed, and else into whole register tiles.
+     */
     unit[0] = unit[1] = 1;
-    unit[2] = 48;
+    unit[2] = cvp_is_planar(&problem->src) || cvp_is_planar(&problem->dst) || planar
+                  ? CVP_BLOCK
+                  : problem->kernels->mac_rows;
     if (!cvp_can_stage(problem, unit, cvp_staged_channels(problem, planar)))
         unit[2] = 1;
     return cvp_fit_box(problem, unit, pixels, staged_floats / cvp_staged_channels(problem, planar));
@@ -50,7 +51,7 @@ static bool can_sink(const cvp_problem *problem, const cvp_view *dst) {
 
 static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     recipe->planar = cvp_prefers_planes(problem);
-    if (!cvp_can_stage(problem, ONE_PIXEL, cvp_staged_channels(problem, false)))
+    if (!cvp_can_stage(problem, CVP_ONE_PIXEL, cvp_staged_channels(problem, false)))
         return INFINITY;
     int64_t unit[CVP_AXES], size[CVP_AXES];
     const cvp_box box = choose_box(problem, recipe->planar, unit);
@@ -72,7 +73,7 @@ static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_g
     int64_t unit[CVP_AXES];
     cvp_box box = choose_box(problem, recipe->planar, unit);
     box = cvp_cut_grid(problem, false, box, unit, problem->out_channels, recipe->panel, grid);
-    grid->channels_first = (double)problem->out_channels > cvp_output_pixels(problem);
+    grid->prefers_channels = (double)problem->out_channels > cvp_output_pixels(problem);
     cvp_arena arena = {0};
     lay_out(&arena, problem, recipe, problem->axis, &box);
     grid->scratch_bytes = (size_t)arena.used;
@@ -167,9 +168,7 @@ static void run(const cvp_job *job, void *scratch) {
         product.weights = job->weights + panel.first_channel * depth;
         product.channels = panel.dst.channels;
         multiply_stretches(job, &product, &stretch, &source, target);
-        cvp_view sums = w.sums;
-        for (int64_t image = 0; image < job->images; image++, cvp_select_image(&sums, 1))
-            cvp_job_store(&panel, image, &sums);
+        cvp_job_store_all(&panel, w.sums);
     }
 }
 

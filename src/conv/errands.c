@@ -3,7 +3,7 @@
 /** Appends the rows of `images` images of a view, as far as there is room. */
 static uintptr_t *list_view(cvp_view view, int64_t images, uintptr_t *next, const uintptr_t *end) {
     const ptrdiff_t bytes = (ptrdiff_t)cvp_type_bytes(view.type);
-    const bool planar = cvp_is_planar(&view), last = !planar && view.block_stride == CVP_BLOCK;
+    const bool planar = cvp_is_planar(&view), last = cvp_is_channels_last(&view);
     const int64_t lanes = planar ? 1 : last ? view.channels : CVP_BLOCK;
     if (view.stride[2] > 2 * lanes)
         return next;
@@ -30,8 +30,7 @@ static uintptr_t *list_view(cvp_view view, int64_t images, uintptr_t *next, cons
     return next;
 }
 
-/** The inputs of the box after the job's, guessed to be of the same size; false if there are none.
- */
+/** The inputs of the next box, guessed to be of the job's size; false if there are none. */
 static bool next_source(const cvp_job *job, cvp_view *src) {
     *src = job->src;
     bool carry = true;

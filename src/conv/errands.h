@@ -7,7 +7,7 @@
 /** More than this would not stay in L2. */
 enum { CVP_MOST_ERRANDS = 4096 };
 
-typedef enum cvp_errand_kinds { CVP_FETCH_SRC = 1, CVP_FETCH_DST = 2 } cvp_errand_kinds;
+enum { CVP_FETCH_SRC = 1, CVP_FETCH_DST = 2 };
 
 static inline uintptr_t *cvp_take_errands(cvp_arena *arena) {
     return cvp_take(arena, CVP_MOST_ERRANDS, sizeof(uintptr_t));

@@ -19,14 +19,9 @@ const char *cvp_conv_algorithm_name(int index) {
     return index >= 0 && index < ALGORITHM_COUNT ? algorithms[index]->name : NULL;
 }
 
-/** Whether every output is just the input at its own position, whatever the size. */
-static bool is_pointwise(const cvp_axis *axis) {
-    return axis->taps == 1 && axis->stride == 1 && axis->pad == 0 && axis->in == axis->out;
-}
-
 /** Joins pointwise inner axes into one long width. */
 static void fold_axes(cvp_axis axis[CVP_AXES], cvp_view *src, cvp_view *dst) {
-    for (int a = 1; a >= 0 && is_pointwise(&axis[a]) && is_pointwise(&axis[2]); a--) {
+    for (int a = 1; a >= 0 && cvp_is_pointwise(&axis[a]) && cvp_is_pointwise(&axis[2]); a--) {
         cvp_fold_axis(src, a);
         cvp_fold_axis(dst, a);
         axis[2].in = axis[2].out = src->size[2];
@@ -87,7 +82,7 @@ static cvp_status pose_problem(cvp_conv *conv, const cvp_conv_desc *desc, cvp_er
     CVP_TRY(cvp_select_kernels(desc->isa, &p->kernels, error));
     conv->desc.isa = p->kernels->isa;
     p->residual = desc->residual;
-    p->plain = desc->activation.kind <= CVP_CLAMP;
+    p->only_clamps = desc->activation.kind <= CVP_CLAMP;
 
     fold_axes(conv->shapes.axis, &p->src, &conv->shapes.dst.view);
     p->dst = conv->shapes.dst.view;

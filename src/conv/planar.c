@@ -8,9 +8,6 @@
 
 #include <stdio.h>
 
-/** One sum is never restarted, which is accurate enough up to here. */
-enum { MOST_TERMS = 1 << 14 };
-
 typedef struct workspace {
     cvp_planes planes;
     ptrdiff_t *terms;
@@ -51,8 +48,7 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     (void)recipe;
     int64_t unit[CVP_AXES];
     const cvp_box box = choose_box(problem, unit);
-    if (count_terms(problem, problem->axis) > MOST_TERMS ||
-        !cvp_can_stage(problem, unit, 2 * problem->in_channels))
+    if (!cvp_fits_one_sum(problem) || !cvp_can_stage(problem, unit, 2 * problem->in_channels))
         return INFINITY;
     const cvp_kernels *kernels = problem->kernels;
     const double lines = (double)(box.out[0] * box.out[1]), blocks = (double)cvp_blocks(box.out[2]);

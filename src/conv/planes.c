@@ -3,12 +3,10 @@
 #include "conv/cost.h"
 #include "conv/errands.h"
 
-/** Rows and planes an odd number of lines long spread over all cache sets. */
 static cvp_view take_tile(cvp_arena *arena, int64_t images, int64_t channels,
                           const int64_t size[CVP_AXES]) {
-    cvp_view tile =
-        cvp_planar_tile(NULL, channels, size, cvp_blocks(size[2]) * CVP_BLOCK | CVP_BLOCK);
-    tile.lane_stride |= CVP_BLOCK;
+    cvp_view tile = cvp_planar_tile(NULL, channels, size, cvp_odd_lines(size[2]));
+    tile.lane_stride = cvp_odd_lines(tile.lane_stride);
     tile.block_stride = CVP_BLOCK * tile.lane_stride;
     tile.image_stride = channels * tile.lane_stride;
     tile.base = cvp_take(arena, images * tile.image_stride, sizeof(float));
@@ -48,7 +46,7 @@ void cvp_stage_planes(const cvp_job *job, const cvp_planes *planes) {
         cvp_select(&src, 2, comb - width->pad + inside.begin * width->stride, cvp_length(inside),
                    width->stride);
         const int64_t start[CVP_AXES] = {-job->axis[0].pad, -job->axis[1].pad, -inside.begin};
-        cvp_load(job->problem->kernels, &src, start, &tile, 0);
+        cvp_load(job->problem->kernels, &src, start, &tile);
     }
 }
 

@@ -82,13 +82,11 @@ static inline int64_t cvp_most_runs(int64_t channels, bool planar, const cvp_axi
     return (planar ? channels : cvp_blocks(channels)) * cvp_tap_count(axis);
 }
 
-/** Writes `filter` as terms `first_term` onwards of output block `block`, in a product of `depth`.
- */
+/** Writes `filter` from term `first_term` on, in output block `block` of a product of `depth`. */
 void cvp_pack_terms(const cvp_problem *problem, const cvp_recipe *recipe, const cvp_filter *filter,
                     int64_t block, int64_t first_term, int64_t depth, float *weights);
 
-/** The cycles for `rows` rows and `terms` terms, in products of `depth`, weight traffic included.
- */
+/** The cycles for `rows` rows and `terms` terms, in products of `depth`, with weight traffic. */
 double cvp_product_cycles(const cvp_problem *problem, double rows, double terms, double depth);
 
 /** The tile's rows by its channels. */

@@ -32,7 +32,10 @@ static bool crop_axis(cvp_job *job, int a, cvp_range range) {
     return axis->out > 0;
 }
 
-/** Runs `whole` for each phase of axis `a` and of the axes after it. */
+/**
+ * Runs `whole` for each phase of axis `a` and of the axes after it. One task takes all phases of
+ * its box, since storing one phase may rewrite its neighbour.
+ */
 static void run_phases(const cvp_conv *conv, const cvp_job *whole, const cvp_range *box, int a,
                        int64_t tap_set, void *scratch) {
     const cvp_axis *transposed = &conv->shapes.axis[a];

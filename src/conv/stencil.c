@@ -39,7 +39,7 @@ static cvp_axis staged_axis(const cvp_axis axis[CVP_AXES], const cvp_box *box, i
 static void lay_out(workspace *w, cvp_arena *arena, const cvp_problem *problem,
                     const cvp_axis axis[CVP_AXES], const cvp_box *box) {
     w->planes = cvp_take_planes(arena, problem, axis, box, problem->out_channels);
-    w->along = strip_axis(axis);
+    w->along = strip_axis(problem->axis);
     for (int a = 0; a < CVP_AXES; a++)
         w->axis[a] = staged_axis(axis, box, a);
     w->tables = cvp_take_strips(arena, problem->kernels, &w->axis[w->along], w->axis[w->along].out);
@@ -67,7 +67,7 @@ static bool can_sink(const cvp_problem *problem, const cvp_view *dst) {
 
 static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     (void)recipe;
-    if (problem->out_channels > MOST_OUT_CHANNELS)
+    if (problem->out_channels > MOST_OUT_CHANNELS || !cvp_fits_one_sum(problem))
         return INFINITY;
     int64_t unit[CVP_AXES];
     const cvp_box box = choose_box(problem, unit);

@@ -6,12 +6,13 @@
 #include "conv/cost.h"
 #include "conv/product.h"
 
-static const int64_t ONE_PIXEL[CVP_AXES] = {1, 1, 1};
+/** Sums restart after this many taps, for accuracy, and are set aside in `totals`. */
+enum { TAPS_PER_SUM = 4096 };
 
 typedef struct workspace {
     ptrdiff_t *src_rows, *dst_rows;
     cvp_run *runs;
-    float *staged;
+    float *staged, *totals;
     cvp_view sums;
 } workspace;
 
@@ -25,21 +26,21 @@ static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, const cvp
     w.staged = cvp_take(arena, pixels * cvp_staged_channels(problem, false), sizeof(float));
     w.sums = cvp_source_tile(NULL, channels, box->out, false);
     w.sums.base = cvp_take(arena, box->images * w.sums.image_stride, sizeof(float));
+    w.totals = cvp_take(arena, box->images * w.sums.image_stride, sizeof(float));
     return w;
 }
 
 static int64_t task_channels(const cvp_problem *problem) {
-    return cvp_min(problem->out_channels, 576);
+    return cvp_min(problem->out_channels, 576); /* Whole panels of any width. */
 }
 
 static cvp_box choose_box(const cvp_problem *problem) {
     const int64_t cached_floats = 128 << 10;
     const int64_t floats = cvp_staged_channels(problem, false) + task_channels(problem);
-    return cvp_fit_box(problem, ONE_PIXEL, cvp_min(cached_floats / floats, 512), INT64_MAX / 2);
+    return cvp_fit_box(problem, CVP_ONE_PIXEL, cvp_min(cached_floats / floats, 512), INT64_MAX / 2);
 }
 
 static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
-
     const cvp_box box = choose_box(problem);
     const double pixels = (double)cvp_box_pixels(&box), taps = (double)cvp_tap_count(problem->axis);
     double rows = pixels;
@@ -60,10 +61,9 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
 }
 
 static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid) {
-
-    const cvp_box box = cvp_cut_grid(problem, false, choose_box(problem), ONE_PIXEL,
+    const cvp_box box = cvp_cut_grid(problem, false, choose_box(problem), CVP_ONE_PIXEL,
                                      task_channels(problem), recipe->panel, grid);
-    grid->channels_first = true;
+    grid->prefers_channels = true;
     cvp_arena arena = {0};
     lay_out(&arena, problem, &box, task_channels(problem));
     grid->scratch_bytes = (size_t)arena.used;
@@ -86,10 +86,11 @@ static void pack(const cvp_problem *problem, const cvp_recipe *recipe, const cvp
             }
 }
 
-static void add_tap(const cvp_job *job, const workspace *w, const int64_t tap[CVP_AXES]) {
+static void add_tap(const cvp_job *job, const workspace *w, const int64_t tap[CVP_AXES],
+                    int64_t index) {
     cvp_job pointwise = *job;
     cvp_view sums = w->sums;
-    int64_t index = 0;
+
     for (int a = 0; a < CVP_AXES; a++) {
         const cvp_axis *axis = &job->axis[a];
         const cvp_range reached = cvp_outputs_inside(axis, tap[a]);
@@ -101,7 +102,6 @@ static void add_tap(const cvp_job *job, const workspace *w, const int64_t tap[CV
                    axis->stride);
         cvp_select(&sums, a, reached.begin, count, 1);
         pointwise.axis[a] = cvp_pointwise_axis(count);
-        index = index * axis->taps + tap[a];
     }
     const cvp_box box = cvp_job_box(&pointwise);
     const int64_t depth = job->problem->in_channels;
@@ -127,24 +127,41 @@ static void add_tap(const cvp_job *job, const workspace *w, const int64_t tap[CV
                                 .sink = {.data = cvp_floats(&sums), .addend = cvp_floats(&sums)}});
 }
 
+static void add_floats(float *restrict to, const float *restrict from, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        to[i] += from[i];
+}
+
 static void run(const cvp_job *job, void *scratch) {
     const cvp_box box = cvp_job_box(job);
+    const cvp_axis *axis = job->axis;
     const workspace w = lay_out(&(cvp_arena){scratch, 0}, job->problem, &box, job->dst.channels);
-    job->problem->kernels->fill(w.sums.base, job->images * w.sums.image_stride, 1, 0, 0);
+    const int64_t floats = job->images * w.sums.image_stride;
+    const bool restarts = cvp_tap_count(axis) > TAPS_PER_SUM;
+    cvp_fill_kernel *fill = job->problem->kernels->fill;
+    fill(w.sums.base, floats, 1, 0, 0);
+    if (restarts)
+        fill(w.totals, floats, 1, 0, 0);
 
     cvp_range taps[CVP_AXES];
     for (int a = 0; a < CVP_AXES; a++)
-        taps[a] = (cvp_range){cvp_taps_inside(&job->axis[a], box.out[a] - 1).begin,
-                              cvp_taps_inside(&job->axis[a], 0).end};
-    int64_t tap[CVP_AXES];
+        taps[a] = (cvp_range){cvp_taps_inside(&axis[a], box.out[a] - 1).begin,
+                              cvp_taps_inside(&axis[a], 0).end};
+    int64_t tap[CVP_AXES], sum = 0;
     for (tap[0] = taps[0].begin; tap[0] < taps[0].end; tap[0]++)
         for (tap[1] = taps[1].begin; tap[1] < taps[1].end; tap[1]++)
-            for (tap[2] = taps[2].begin; tap[2] < taps[2].end; tap[2]++)
-                add_tap(job, &w, tap);
-
-    cvp_view sums = w.sums;
-    for (int64_t image = 0; image < job->images; image++, cvp_select_image(&sums, 1))
-        cvp_job_store(job, image, &sums);
+            for (tap[2] = taps[2].begin; tap[2] < taps[2].end; tap[2]++) {
+                const int64_t index = (tap[0] * axis[1].taps + tap[1]) * axis[2].taps + tap[2];
+                if (index / TAPS_PER_SUM != sum) {
+                    sum = index / TAPS_PER_SUM;
+                    add_floats(w.totals, w.sums.base, floats);
+                    fill(w.sums.base, floats, 1, 0, 0);
+                }
+                add_tap(job, &w, tap, index);
+            }
+    if (restarts)
+        add_floats(w.sums.base, w.totals, floats);
+    cvp_job_store_all(job, w.sums);
 }
 
 const cvp_algorithm cvp_tapwise = {"tapwise",     false, choose, schedule,

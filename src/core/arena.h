@@ -16,7 +16,7 @@ typedef struct cvp_arena {
 static inline void *cvp_take(cvp_arena *arena, int64_t count, size_t item_bytes) {
     void *start = (void *)((uintptr_t)arena->base + (uintptr_t)arena->used);
     const int64_t bytes = cvp_round_up(cvp_times(count, (int64_t)item_bytes), CVP_CACHE_LINE);
-    arena->used = cvp_times(arena->used + bytes, 1);
+    arena->used = cvp_min(arena->used + bytes, CVP_HUGE);
     return start;
 }
 

@@ -27,7 +27,7 @@ static cvp_status check_window(const cvp_window *window, int rank, cvp_error *er
 
 static void split_padding(cvp_axis *axis, cvp_padding padding, int64_t needed) {
     const int64_t total = cvp_max(needed, 0);
-    axis->pad = padding == CVP_PAD_SAME_UPPER ? total / 2 : total - total / 2;
+    axis->pad = cvp_share_before(padding, total);
     axis->pad_after = total - axis->pad;
 }
 

@@ -19,6 +19,10 @@ static inline cvp_axis cvp_pointwise_axis(int64_t size) {
     return (cvp_axis){size, size, 1, 1, 1, 0, 0};
 }
 
+static inline bool cvp_is_pointwise(const cvp_axis *axis) {
+    return axis->taps == 1 && axis->stride == 1 && axis->pad == 0 && axis->in == axis->out;
+}
+
 /** The inputs that `outputs` neighbouring windows span. */
 static inline int64_t cvp_span(const cvp_axis *axis, int64_t outputs) {
     return cvp_times(outputs - 1, axis->stride) + (axis->taps - 1) * axis->dilation + 1;
@@ -49,6 +53,11 @@ static inline cvp_lattice cvp_axis_lattice(const cvp_axis *axis) {
     const int64_t outputs = cvp_ceil_div(axis->dilation, common);
     return (cvp_lattice){outputs, cvp_ceil_div(axis->stride, common),
                          cvp_times(axis->stride, outputs)};
+}
+
+/** The part of `total` padding that goes before the input. */
+static inline int64_t cvp_share_before(cvp_padding padding, int64_t total) {
+    return padding == CVP_PAD_SAME_UPPER ? total / 2 : total - total / 2;
 }
 
 /** Kernel, stride and dilation 1, no padding. */

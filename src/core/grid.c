@@ -20,7 +20,7 @@ static int64_t scratch_stride(const cvp_grid *grid) {
 }
 
 size_t cvp_grid_workspace_bytes(const cvp_grid *grid, int workers) {
-    if (grid->scratch_bytes == 0)
+    if (grid->scratch_bytes == 0 || grid->split[CVP_GRID_IMAGE].size == 0)
         return 0;
     return (size_t)cvp_times(scratch_stride(grid), cvp_max(workers, 1)) + CVP_CACHE_LINE;
 }
@@ -43,34 +43,59 @@ static int64_t count_tasks(const cvp_split split[CVP_GRID_AXES]) {
 static double imbalance(const cvp_split split[CVP_GRID_AXES], int64_t workers) {
     double largest = (double)workers;
     for (int a = 0; a < CVP_GRID_AXES; a++)
-        largest *= (double)cvp_ceil_div(split[a].units, split[a].parts) / (double)split[a].units;
+        largest *= (double)cvp_split_longest(&split[a]) / (double)split[a].size;
     const double in_rounds = largest * (double)cvp_ceil_div(count_tasks(split), workers);
     const double as_they_come = 1 + largest * (double)(workers - 1) / (double)workers;
     return in_rounds < as_they_come ? in_rounds : as_they_come;
 }
 
-/** Adds parts, axis by axis, until the workers can end together. */
-static void balance(cvp_split split[CVP_GRID_AXES], bool channels_first, int64_t workers) {
+static const double TOLERANCE = 1.04;
+
+/** Adds parts to one axis where that evens out the workers, and gives the imbalance left. */
+static double divide_axis(cvp_split split[CVP_GRID_AXES], int a, int64_t workers) {
+    cvp_split *axis = &split[a];
+    const int64_t most = cvp_min(axis->units, axis->parts + workers);
+    double best = imbalance(split, workers);
+    int64_t chosen = axis->parts;
+    while (best > TOLERANCE && axis->parts < most) {
+        axis->parts++;
+        const double tried = imbalance(split, workers);
+        if (tried * TOLERANCE < best) {
+            best = tried;
+            chosen = axis->parts;
+        }
+    }
+    axis->parts = chosen;
+    return best;
+}
+
+/** Divides the axis that helps most, or an earlier one that helps nearly as much; and repeats. */
+static void balance(cvp_split split[CVP_GRID_AXES], bool prefers_channels, int64_t workers) {
     static const int orders[2][CVP_GRID_AXES] = {
         {CVP_GRID_IMAGE, CVP_GRID_GROUP, CVP_GRID_SPACE, CVP_GRID_SPACE + 1, CVP_GRID_SPACE + 2,
          CVP_GRID_CHANNEL},
         {CVP_GRID_GROUP, CVP_GRID_CHANNEL, CVP_GRID_IMAGE, CVP_GRID_SPACE, CVP_GRID_SPACE + 1,
          CVP_GRID_SPACE + 2}};
-    const double tolerance = 1.04;
+    /* Each further cut repeats some work. */
+    const double worthwhile = 1.1;
     double best = imbalance(split, workers);
-    for (int i = 0; i < CVP_GRID_AXES; i++) {
-        cvp_split *axis = &split[orders[channels_first][i]];
-        const int64_t most = cvp_min(axis->units, axis->parts + workers);
-        int64_t chosen = axis->parts;
-        while (best > tolerance && axis->parts < most) {
-            axis->parts++;
-            const double tried = imbalance(split, workers);
-            if (tried * tolerance < best) {
+    for (int round = 0; round < CVP_GRID_AXES && best > TOLERANCE; round++) {
+        cvp_split *axis = NULL;
+        int64_t parts = 0;
+        for (const int *a = orders[prefers_channels]; a < orders[prefers_channels] + CVP_GRID_AXES;
+             a++) {
+            const int64_t before = split[*a].parts;
+            const double tried = divide_axis(split, *a, workers);
+            if (tried * (axis || round ? worthwhile : TOLERANCE) < best) {
                 best = tried;
-                chosen = axis->parts;
+                axis = &split[*a];
+                parts = axis->parts;
             }
+            split[*a].parts = before;
         }
-        axis->parts = chosen;
+        if (!axis)
+            return;
+        axis->parts = parts;
     }
 }
 
@@ -134,7 +159,7 @@ void cvp_grid_run(const cvp_grid *grid, cvp_grid_task *task, const void *context
             run_task(&s, index, 0);
         return;
     }
-    balance(s.split, grid->channels_first, workers);
+    balance(s.split, grid->prefers_channels, workers);
     s.tasks = count_tasks(s.split);
     workers = cvp_min(workers, s.tasks);
     atomic_int_fast64_t claimed[MOST_QUEUES] = {0};

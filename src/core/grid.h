@@ -26,7 +26,7 @@ typedef struct cvp_grid {
     /** Estimated time of all tasks: small operators are not worth waking threads for. */
     double cycles;
     /** Whether extra workers should divide the channels before they divide space. */
-    bool channels_first;
+    bool prefers_channels;
     /** What one worker needs, for the largest task. */
     size_t scratch_bytes;
 } cvp_grid;

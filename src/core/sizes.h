@@ -52,11 +52,14 @@ static inline int64_t cvp_gcd(int64_t a, int64_t b) {
     return b ? 1 : a;
 }
 
-/** A product of non-negative sizes that stops at 2^60, so that sums of a few cannot wrap. */
+/** Sizes saturate here, so that sums of a few cannot wrap. */
+static const int64_t CVP_HUGE = INT64_C(1) << 60;
+
+/** The saturating product of non-negative sizes. */
 static inline int64_t cvp_times(int64_t a, int64_t b) {
-    const int64_t ceiling = INT64_C(1) << 60;
+
     int64_t product;
-    return __builtin_mul_overflow(a, b, &product) ? ceiling : cvp_min(product, ceiling);
+    return __builtin_mul_overflow(a, b, &product) ? CVP_HUGE : cvp_min(product, CVP_HUGE);
 }
 static inline int64_t cvp_volume(const int64_t size[CVP_AXES]) {
     return cvp_times(cvp_times(size[0], size[1]), size[2]);

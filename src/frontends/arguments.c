@@ -75,13 +75,19 @@ cvp_status cvp_check_group(int64_t group, const char *name, int64_t channels, cv
     return CVP_OK;
 }
 
+cvp_status cvp_translated_shape(const cvp_conv_desc *translated, const char *names,
+                                cvp_shape *shape, cvp_error *error) {
+    cvp_error cause;
+    if (cvp_conv_infer_shape(translated, shape, &cause) != CVP_OK)
+        return CVP_INVALID(error, "%s: %s", names, cause.message);
+    return CVP_OK;
+}
+
 cvp_status cvp_accept_conv(const cvp_conv_desc *translated, const char *names, cvp_conv_desc *desc,
                            cvp_error *error) {
     CVP_REQUIRE(desc, error);
     cvp_shape shape;
-    cvp_error cause;
-    if (cvp_conv_infer_shape(translated, &shape, &cause) != CVP_OK)
-        return CVP_INVALID(error, "%s: %s", names, cause.message);
+    CVP_TRY(cvp_translated_shape(translated, names, &shape, error));
     *desc = *translated;
     return CVP_OK;
 }

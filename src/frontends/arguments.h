@@ -47,4 +47,8 @@ cvp_status cvp_accept_conv(const cvp_conv_desc *translated, const char *names, c
 cvp_status cvp_accept_pool(const cvp_pool_desc *translated, const char *names, cvp_pool_desc *desc,
                            cvp_error *error);
 
+/** The output shape of a descriptor, or its error after the `names` of the arguments behind it. */
+cvp_status cvp_translated_shape(const cvp_conv_desc *translated, const char *names,
+                                cvp_shape *shape, cvp_error *error);
+
 #endif

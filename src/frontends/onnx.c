@@ -1,3 +1,4 @@
+#include "core/geometry.h"
 #include "frontends/arguments.h"
 
 #include <convpool/onnx.h>
@@ -112,9 +113,7 @@ static cvp_status fit_output_shape(const cvp_onnx_node *node, cvp_conv_desc *con
     memset(window->pad_before, 0, sizeof window->pad_before);
     memset(window->pad_after, 0, sizeof window->pad_after);
     cvp_shape unpadded;
-    cvp_error cause;
-    if (cvp_conv_infer_shape(conv, &unpadded, &cause) != CVP_OK)
-        return CVP_INVALID(error, "%s: %s", CONV_ARGUMENTS, cause.message);
+    CVP_TRY(cvp_translated_shape(conv, CONV_ARGUMENTS, &unpadded, error));
 
     for (int axis = 0; axis < conv->rank; axis++) {
         const int64_t excess = unpadded.size[axis] - wanted[axis];
@@ -122,7 +121,7 @@ static cvp_status fit_output_shape(const cvp_onnx_node *node, cvp_conv_desc *con
             conv->output_pad[axis] -= excess;
             continue;
         }
-        window->pad_before[axis] = padding == CVP_PAD_SAME_UPPER ? excess / 2 : (excess + 1) / 2;
+        window->pad_before[axis] = cvp_share_before(padding, excess);
         window->pad_after[axis] = excess - window->pad_before[axis];
     }
     return CVP_OK;

@@ -6,8 +6,7 @@
 
 enum { CVP_ERRAND_BYTES = 4 * CVP_CACHE_LINE };
 
-/** Addresses of CVP_ERRAND_BYTES each, valid or not. A kernel takes `quota` of them at each step.
- */
+/** Addresses of CVP_ERRAND_BYTES each, valid or not. A kernel takes `quota` at each step. */
 typedef struct cvp_errands {
     const uintptr_t *next, *end;
     int64_t quota;

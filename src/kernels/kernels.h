@@ -43,6 +43,10 @@ typedef struct cvp_kernels {
     int strip_outputs, strip_taps;
     /** The filter rows that the streaming tile takes in float16; may be 0. */
     int stream_half_rows;
+    /** For cost models: the operations in a maximum that keeps NaN, and whether one operation picks
+     * any lanes of two registers. */
+    int max_operations;
+    bool quick_picks;
 #define CVP_SLOT(contract, name) contract *name;
     CVP_KERNEL_SLOTS(CVP_SLOT)
 #undef CVP_SLOT

@@ -57,14 +57,16 @@ typedef struct cvp_pool_job {
  */
 typedef void cvp_pool_lanes_kernel(const cvp_pool_job *job);
 
-/** An item has one result, which reduces `length` adjacent elements from each tap on. */
+/**
+ * An item has one result, which reduces `length` adjacent elements from each tap on. There are no
+ * `lane_weights`, and the innermost loop has weights only if the job is `weighted`.
+ */
 typedef void cvp_pool_across_kernel(const cvp_pool_job *job, int64_t length);
 
 /** Part of a row: `inputs` elements from `in` on, which fit two registers. */
 typedef struct cvp_pool_chunk {
     int32_t in, inputs;
-    /** `picks` aligned registers: the input that each result takes. In a sum, -1 stands for none.
-     */
+    /** `picks` aligned registers: the input that each result takes, or in a sum -1 for none. */
     const int32_t *index;
     /** A register of factors for the divisor. */
     const float *weights;

@@ -20,8 +20,9 @@ typedef struct cvp_epilogue {
  *   tile[row * tile_row_stride + pixel * 16 + lane] for the block kernels,
  *   tile[row * tile_row_stride + pixel] for the plane kernels, which move lane 0 only.
  * Kernels read nothing outside a row's span. They write no other element, except that lanes from
- * `lanes` up to `width` become 0. With a `lane_stride` above 1, the tile must have all 16 lanes of
- * each pixel; `width` is then 16 for a load and `lanes` for a store.
+ * `lanes` up to `width` become 0, and that a planar store with a `pixel_stride` of 2 rewrites what
+ * lies between its pixels, unchanged. With a `lane_stride` above 1, the tile must have all 16 lanes
+ * of each pixel; `width` is then 16 for a load and `lanes` for a store.
  */
 typedef struct cvp_patch {
     void *data;

@@ -58,9 +58,9 @@ static void transfer(const cvp_kernels *kernels, const cvp_view *tensor, const c
     }
 }
 
-/** Fills what lies outside the `inside` ranges, in as few strokes as the tile's shape allows. */
+/** Zeroes what lies outside the `inside` ranges, in as few strokes as the tile's shape allows. */
 static void fill_border(const cvp_kernels *kernels, const cvp_view *tile,
-                        const cvp_range inside[CVP_AXES], float value) {
+                        const cvp_range inside[CVP_AXES]) {
     const int64_t step = cvp_is_planar(tile) ? 1 : CVP_BLOCK;
     const ptrdiff_t *stride = tile->stride;
     const int64_t rows = cvp_length(inside[1]), width = tile->size[2] * step;
@@ -69,25 +69,25 @@ static void fill_border(const cvp_kernels *kernels, const cvp_view *tile,
         for (int64_t d = 0; d < tile->size[0]; d++) {
             float *slice = cvp_floats(tile) + cvp_channel_offset(tile, c) + d * stride[0];
             if (d < inside[0].begin || d >= inside[0].end) {
-                kernels->fill(slice, width, tile->size[1], stride[1], value);
+                kernels->fill(slice, width, tile->size[1], stride[1], 0);
                 continue;
             }
             float *first = slice + inside[1].begin * stride[1];
             if (rows < tile->size[1]) {
-                kernels->fill(slice, width, inside[1].begin, stride[1], value);
+                kernels->fill(slice, width, inside[1].begin, stride[1], 0);
                 kernels->fill(first + rows * stride[1], width, tile->size[1] - inside[1].end,
-                              stride[1], value);
+                              stride[1], 0);
             }
             if (left > 0)
-                kernels->fill(first, left, rows, stride[1], value);
+                kernels->fill(first, left, rows, stride[1], 0);
             if (right < width)
-                kernels->fill(first + right, width - right, rows, stride[1], value);
+                kernels->fill(first + right, width - right, rows, stride[1], 0);
         }
     }
 }
 
 void cvp_load(const cvp_kernels *kernels, const cvp_view *src, const int64_t start[CVP_AXES],
-              const cvp_view *tile, float fill) {
+              const cvp_view *tile) {
     cvp_view from = *src, to = *tile;
     cvp_range inside[CVP_AXES];
     bool border = false, empty = false;
@@ -100,7 +100,7 @@ void cvp_load(const cvp_kernels *kernels, const cvp_view *src, const int64_t sta
         empty |= count == 0;
     }
     if (border)
-        fill_border(kernels, tile, inside, fill);
+        fill_border(kernels, tile, inside);
     if (empty)
         return;
     if (cvp_is_planar(tile) && !cvp_is_planar(src) && src->channels > FEW_CHANNELS)

@@ -9,11 +9,11 @@
 #include "layout/view.h"
 
 /**
- * Fills `tile` from the box of `src` that starts at `start`, with `fill` wherever that lies
- * outside `src`. Both have the same channels. A blocked tile's spare lanes become 0 or `fill`.
+ * Fills `tile` from the box of `src` that starts at `start`, with zeros wherever that lies
+ * outside `src`. Both have the same channels. A blocked tile's spare lanes become 0.
  */
 void cvp_load(const cvp_kernels *kernels, const cvp_view *src, const int64_t start[CVP_AXES],
-              const cvp_view *tile, float fill);
+              const cvp_view *tile);
 
 /**
  * Fills `dst` from the start of `tile`, which is at least as large. `epilogue` may be NULL; its

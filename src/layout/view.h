@@ -27,11 +27,23 @@ static inline int64_t cvp_blocks(int64_t channels) {
     return (channels + CVP_BLOCK - 1) / CVP_BLOCK;
 }
 
+/** Rounds up to an odd number of cache lines: a stride that spreads over all sets of a cache. */
+static inline int64_t cvp_odd_lines(int64_t floats) { return (cvp_blocks(floats) | 1) * CVP_BLOCK; }
+
 static inline bool cvp_is_planar(const cvp_view *view) { return view->lane_stride != 1; }
 
 /** Whether each 16 channels of a pixel lie together. */
 static inline bool cvp_has_whole_blocks(const cvp_view *view) {
     return !cvp_is_planar(view) && view->first_lane == 0;
+}
+
+/** Whether all channels are `lane_stride` apart, as in both plain layouts. */
+static inline bool cvp_is_linear(const cvp_view *view) {
+    return view->block_stride == CVP_BLOCK * view->lane_stride && !view->spare_lanes;
+}
+
+static inline bool cvp_is_channels_last(const cvp_view *view) {
+    return !cvp_is_planar(view) && cvp_is_linear(view);
 }
 
 /** Whether every microkernel can read it in place. */
@@ -66,7 +78,7 @@ static inline void cvp_select_image(cvp_view *view, int64_t image) {
 /** Keeps up to `count` channels from `first` on. */
 static inline void cvp_select_channels(cvp_view *view, int64_t first, int64_t count) {
     view->offset += cvp_channel_offset(view, first);
-    if (view->spare_lanes || view->block_stride != CVP_BLOCK * view->lane_stride)
+    if (!cvp_is_linear(view))
         view->first_lane = (int)((view->first_lane + first) % CVP_BLOCK);
     view->spare_lanes &= first + count >= view->channels;
     view->channels = cvp_min(count, view->channels - first);

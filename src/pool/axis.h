@@ -33,12 +33,6 @@ typedef struct cvp_cut {
 cvp_pool_axis cvp_sliding_axis(cvp_axis window, bool count_pad);
 cvp_pool_axis cvp_adaptive_axis(int64_t in, int64_t out);
 
-/** Whether each output is just its input. */
-static inline bool cvp_is_identity(const cvp_pool_axis *axis) {
-    const cvp_axis *w = &axis->window;
-    return w->taps == 1 && w->stride == 1 && w->pad == 0 && w->in == w->out;
-}
-
 static inline bool cvp_has_border(const cvp_pool_axis *axis) {
     return cvp_length(axis->interior) < axis->window.out;
 }

@@ -38,7 +38,8 @@ static void settle_divisor(cvp_pool_problem *problem, int64_t override) {
     }
 }
 
-bool cvp_is_global(const cvp_pool_problem *problem) {
+/** Whether each channel has one output, whose window holds all of its inputs. */
+static bool is_global(const cvp_pool_problem *problem) {
     for (int a = 0; a < CVP_AXES; a++) {
         const cvp_axis *w = &problem->axis[a].window;
         if (w->out > 1 || cvp_length(cvp_taps_inside(w, 0)) < w->in)
@@ -50,14 +51,13 @@ bool cvp_is_global(const cvp_pool_problem *problem) {
 /** Longer rows and more channels fill the vectors better. */
 static void merge_axes(cvp_pool_problem *problem) {
     cvp_view *src = &problem->src, *dst = &problem->dst;
-    if (cvp_is_global(problem)) {
+    if (is_global(problem)) {
         cvp_fold_axis(src, CVP_HEIGHT);
         cvp_fold_axis(src, CVP_DEPTH);
         for (int a = 0; a < CVP_AXES; a++)
             problem->axis[a] = cvp_adaptive_axis(src->size[a], 1);
     }
-    if (problem->batch > 1 && cvp_is_planar(src) && !dst->spare_lanes &&
-        dst->block_stride == CVP_BLOCK * dst->lane_stride &&
+    if (problem->batch > 1 && cvp_is_planar(src) && cvp_is_linear(dst) &&
         src->image_stride == src->channels * src->lane_stride &&
         dst->image_stride == dst->channels * dst->lane_stride) {
         src->channels = dst->channels = src->channels * problem->batch;

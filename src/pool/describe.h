@@ -9,7 +9,4 @@
 cvp_status cvp_describe_pool(const cvp_pool_desc *desc, cvp_tensor *src, cvp_tensor *dst,
                              cvp_pool_problem *problem, cvp_error *error);
 
-/** Whether each channel has one output, whose window holds all of its inputs. */
-bool cvp_is_global(const cvp_pool_problem *problem);
-
 #endif

@@ -48,8 +48,7 @@ static cvp_pool_chunk first_of_kind(const cvp_pool_plan *plan, const cvp_streak 
     return (cvp_pool_chunk){(int32_t)(start * pixel), (int32_t)(inputs * pixel), .index = index};
 }
 
-/** Rows that start inside cache lines, or come from several planes, outrun the CPU's prefetchers.
- */
+/** Rows that start inside cache lines, or come from several planes, outrun the prefetchers. */
 static void plan_prefetch(const cvp_pool_plan *plan, cvp_pool_row *row) {
     const cvp_view *src = &plan->problem.src;
     const cvp_axis *d = &plan->problem.axis[CVP_DEPTH].window,

@@ -10,7 +10,7 @@ enum {
     /** Divisors up to here are exact in float32, in whatever order their factors are taken. */
     EXACT_DIVISOR = 1 << 24,
     MOST_SCRATCH = 15 << 20,
-    /** The floats in a tile that stays in the first-level cache, and in a step without tiles. */
+    /** The floats in a tile that stays close to the core, and in a step without tiles. */
     TILE_FLOATS = 16 << 10,
     DIRECT_FLOATS = 32 << 10,
     /** The most outputs of a step on one axis, unless its window needs more. */
@@ -23,14 +23,6 @@ static const unsigned ALL_AXES = (1U << CVP_AXES) - 1;
 /** How an axis is reduced: in one pass with the next axis, at the end of a pass, or by a scan. */
 typedef enum treatment { JOINED, APART, SCANNED } treatment;
 
-static bool is_linear(const cvp_view *view) {
-    return view->block_stride == CVP_BLOCK * view->lane_stride && !view->spare_lanes;
-}
-
-static bool is_channels_last(const cvp_pool_plan *plan) {
-    return !cvp_is_planar(&plan->problem.src) && is_linear(&plan->problem.src);
-}
-
 static bool is_tiled(const cvp_pool_plan *plan) {
     return plan->loaded || plan->passes > 1 || plan->staged;
 }
@@ -39,8 +31,18 @@ static bool is_tiled(const cvp_pool_plan *plan) {
 static int64_t dense_pixel(const cvp_view *view) {
     if (cvp_is_planar(view))
         return 1;
-    const bool dense = is_linear(view) && view->stride[CVP_WIDTH] == view->channels;
+    const bool dense = cvp_is_linear(view) && view->stride[CVP_WIDTH] == view->channels;
     return dense && view->channels < CVP_BLOCK ? view->channels : 0;
+}
+
+/** The lanes of a pass that leaves the width alone. */
+static cvp_lanes plain_lanes(const cvp_pool_plan *plan) {
+    return plan->pixel ? CVP_LANES_COLUMNS : CVP_LANES_CHANNELS;
+}
+
+/** Whether channels go one at a time rather than in blocks. */
+static bool goes_by_channel(const cvp_pool_plan *plan) {
+    return plan->pixel == 1 && dense_pixel(&plan->problem.dst) == 1;
 }
 
 /** Whether the last pass can write the destination itself. */
@@ -48,7 +50,7 @@ static bool writes_in_place(const cvp_pool_plan *plan, cvp_lanes lanes) {
     const cvp_view *dst = &plan->problem.dst;
     if (plan->pixel != 1 && lanes == CVP_LANES_CHANNELS)
         return !cvp_is_planar(dst) && !dst->first_lane && !plan->problem.src.first_lane;
-    if (!is_linear(dst) || (plan->pixel > 1 && cvp_is_planar(dst)))
+    if (!cvp_is_linear(dst) || (plan->pixel > 1 && cvp_is_planar(dst)))
         return false;
     return lanes == CVP_LANES_CHANNELS || lanes == CVP_LANES_TAPS ||
            dst->stride[CVP_WIDTH] == plan->pixel;
@@ -88,11 +90,11 @@ static void add_pass(cvp_pool_plan *plan, unsigned axes, cvp_lanes lanes, bool s
 
 /** Depth and height go first: they need no shuffles, and leave less for the width. */
 static void list_passes(cvp_pool_plan *plan, const treatment how[CVP_AXES], cvp_lanes lanes) {
-    const cvp_lanes plain = plan->pixel ? CVP_LANES_COLUMNS : CVP_LANES_CHANNELS;
+    const cvp_lanes plain = plain_lanes(plan);
     unsigned pending = 0;
     plan->passes = 0;
     for (int a = 0; a < CVP_WIDTH; a++) {
-        pending |= cvp_is_identity(&plan->problem.axis[a]) ? 0 : 1U << a;
+        pending |= cvp_is_pointwise(&plan->problem.axis[a].window) ? 0 : 1U << a;
         if (how[a] != JOINED) {
             add_pass(plan, pending, plain, how[a] == SCANNED);
             pending = 0;
@@ -163,6 +165,10 @@ static double vectors_in(const cvp_pool_plan *plan, cvp_lanes lanes, const int64
 static const double TAP = 0.65, SPLIT_TAP = 1.3, RESULT = 2, TRANSPOSE = 3.5, LINE = 2.5,
                     RELOAD = 1.5, CALL = 60;
 
+static double shuffle_cost(const cvp_pool_problem *problem) {
+    return problem->kernels->quick_picks ? 1 : 1.5;
+}
+
 static double pass_cycles(const cvp_pool_plan *plan, const cvp_pool_pass *pass,
                           const int64_t in[CVP_AXES], const int64_t out[CVP_AXES]) {
     const cvp_pool_problem *problem = &plan->problem;
@@ -172,15 +178,15 @@ static double pass_cycles(const cvp_pool_plan *plan, const cvp_pool_pass *pass,
     const bool aligned = !plan->pixel || pass->lanes == CVP_LANES_ROWS ||
                          (pass->lanes == CVP_LANES_COLUMNS && !cvp_reduces(pass, CVP_WIDTH) &&
                           (pass > plan->pass || in[CVP_WIDTH] % CVP_BLOCK == 0));
-    /* A maximum takes three operations on registers that have no quicker way to keep a NaN. */
-    const double least = problem->kind == CVP_POOL_MAX && lanes < CVP_BLOCK ? 1 : TAP;
+    const double least =
+        problem->kind == CVP_POOL_MAX ? fmax(problem->kernels->max_operations / 3., TAP) : TAP;
     const double tap = fmax(least, aligned ? 0 : SPLIT_TAP * lanes / CVP_BLOCK);
     double loads = loads_of(plan, pass), result = RESULT;
     if (pass->triples >= 0)
         loads = loads * 0.45 + 1;
     if (pass->lanes == CVP_LANES_PICKS)
         result +=
-            (double)cvp_most_taps(&problem->axis[CVP_WIDTH]) * (lanes < CVP_BLOCK ? 2 : 1.3) - 1.5;
+            (double)cvp_most_taps(&problem->axis[CVP_WIDTH]) * 1.3 * shuffle_cost(problem) - 1.5;
     if (pass->lanes == CVP_LANES_TAPS)
         result += 2;
     if (plan->pixel && pass->lanes == CVP_LANES_CHANNELS)
@@ -208,9 +214,9 @@ static double calls_of(const cvp_pool_plan *plan, const cvp_pool_pass *pass) {
 /** For one image. */
 static double cycles_of(const cvp_pool_plan *plan) {
     const cvp_pool_problem *problem = &plan->problem;
-    const cvp_lanes plain = plan->pixel ? CVP_LANES_COLUMNS : CVP_LANES_CHANNELS;
+    const cvp_lanes plain = plain_lanes(plan);
     const double lines = vectors_in(plan, plain, problem->src.size);
-    const double transposing = TRANSPOSE * (problem->kernels->lanes < CVP_BLOCK ? 1.5 : 1);
+    const double transposing = TRANSPOSE * shuffle_cost(problem);
     int64_t in[CVP_AXES],
         out[CVP_AXES] = {problem->src.size[0], problem->src.size[1], problem->src.size[2]};
     double total = plan->loaded ? lines * (transposing + LINE) : 0;
@@ -254,9 +260,9 @@ static int64_t least_step(const cvp_pool_plan *plan, int axis, int64_t thrift) {
 /** Grows a step from the width outwards, until its first tile has about `floats`. */
 static void size_step(cvp_pool_plan *plan, int64_t floats, int64_t thrift) {
     const cvp_pool_problem *problem = &plan->problem;
-    const bool channels_last = is_channels_last(plan), tiled = is_tiled(plan);
+    const bool channels_last = cvp_is_channels_last(&problem->src), tiled = is_tiled(plan);
     /* Other layouts take channels in blocks, and channels last in several at a time. */
-    int64_t channels = plan->pixel == 1 && dense_pixel(&problem->dst) == 1 ? 1 : CVP_BLOCK;
+    int64_t channels = goes_by_channel(plan) ? 1 : CVP_BLOCK;
     if (channels_last && !plan->pixel)
         channels = tiled ? CVP_BLOCK * cvp_max(thrift, 1) : LONGEST_STEP;
     const int64_t unit = cvp_min(channels, problem->src.channels);
@@ -321,7 +327,7 @@ static double plan_piecewise(cvp_pool_plan *plan) {
     plan->piecewise = true;
     add_pass(plan, ALL_AXES, across ? CVP_LANES_TAPS : CVP_LANES_CHANNELS, false);
     /* Each channel, or block of them, is a stream of its own, except in channels last. */
-    plan->step_channels = plan->pixel ? CVP_BLOCK : is_linear(&problem->src) ? 1024 : 64;
+    plan->step_channels = plan->pixel ? CVP_BLOCK : cvp_is_linear(&problem->src) ? 1024 : 64;
     plan->step[0] = plan->step[1] = plan->step[2] = 1;
     plan->grid.scratch_bytes = (size_t)cvp_pool_piecewise_scratch(plan);
     const int64_t steps = cvp_ceil_div(problem->src.channels, plan->step_channels);
@@ -331,10 +337,9 @@ static double plan_piecewise(cvp_pool_plan *plan) {
 static void split_grid(cvp_pool_plan *plan, double image_cycles) {
     const cvp_pool_problem *problem = &plan->problem;
     cvp_grid *grid = &plan->grid;
-    const bool by_channel = plan->pixel == 1 && dense_pixel(&problem->dst) == 1;
-    const int64_t unit = by_channel ? 1 : CVP_BLOCK, channels = problem->src.channels;
+    const int64_t unit = goes_by_channel(plan) ? 1 : CVP_BLOCK, channels = problem->src.channels;
     grid->cycles = image_cycles * (double)problem->batch;
-    grid->channels_first = !is_channels_last(plan);
+    grid->prefers_channels = !cvp_is_channels_last(&problem->src);
     const double share = TASK_CYCLES / image_cycles;
     const int64_t steps = (int64_t)(fmin(share, 1) * (double)channels) / plan->step_channels;
     grid->split[CVP_GRID_IMAGE] = cvp_split_by(problem->batch, 1, (int64_t)share);
@@ -351,11 +356,11 @@ static void split_grid(cvp_pool_plan *plan, double image_cycles) {
 static bool is_offered(const cvp_pool_problem *problem, const treatment how[CVP_AXES]) {
     for (int a = 0; a < CVP_WIDTH; a++)
         if (how[a] == SCANNED ? !can_scan(&problem->axis[a])
-                              : how[a] == APART && cvp_is_identity(&problem->axis[a]))
+                              : how[a] == APART && cvp_is_pointwise(&problem->axis[a].window))
             return false;
     /* A scan takes one axis alone. */
     return how[CVP_HEIGHT] != SCANNED || how[CVP_DEPTH] != JOINED ||
-           cvp_is_identity(&problem->axis[CVP_DEPTH]);
+           cvp_is_pointwise(&problem->axis[CVP_DEPTH].window);
 }
 
 /** Replaces `plan`, which takes `least` cycles, by any quicker one that starts as `trial`. */

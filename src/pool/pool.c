@@ -53,7 +53,7 @@ void cvp_pool_destroy(cvp_pool *pool) { free(pool); }
 cvp_shape cvp_pool_output_shape(const cvp_pool *pool) { return pool->dst.shape; }
 
 size_t cvp_pool_workspace_bytes(const cvp_pool *pool, int workers) {
-    return pool->dst.bytes ? cvp_grid_workspace_bytes(&pool->plan.grid, workers) : 0;
+    return cvp_grid_workspace_bytes(&pool->plan.grid, workers);
 }
 
 cvp_isa cvp_pool_isa(const cvp_pool *pool) { return pool->plan.problem.kernels->isa; }

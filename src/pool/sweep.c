@@ -7,15 +7,15 @@ static void select_step(cvp_view *view, const void *base, int64_t image, cvp_ran
 }
 
 cvp_pool_array cvp_pool_array_of(const cvp_pool_plan *plan, const cvp_view *view) {
-    return (cvp_pool_array){
-        .data = (char *)view->base + view->offset * (ptrdiff_t)cvp_type_bytes(view->type),
-        .channels = view->channels,
-        .size = {view->size[0], view->size[1], view->size[2]},
-        .channel_stride = plan->pixel == 1 ? view->lane_stride : view->block_stride,
-        .stride = {view->stride[0], view->stride[1], view->stride[2]},
-        .pixel = plan->pixel,
-        .type = view->type,
-        .spare = view->spare_lanes};
+    return (cvp_pool_array){.data = cvp_element(view, 0),
+                            .channels = view->channels,
+                            .size = {view->size[0], view->size[1], view->size[2]},
+                            .channel_stride =
+                                plan->pixel == 1 ? view->lane_stride : view->block_stride,
+                            .stride = {view->stride[0], view->stride[1], view->stride[2]},
+                            .pixel = plan->pixel,
+                            .type = view->type,
+                            .spare = view->spare_lanes};
 }
 
 cvp_view cvp_pool_inputs(const cvp_pool_call *call, int64_t image, cvp_range channels,

@@ -24,7 +24,7 @@ static inline int64_t cvp_channel_units(int64_t pixel, int64_t channels) {
     return pixel == 1 ? channels : cvp_blocks(channels);
 }
 
-/** The channels of `view` that one step takes, from `first` on and before `end`. */
+/** The channels that one step takes, from `first` on and before `end`. */
 static inline int64_t cvp_step_channels(const cvp_pool_plan *plan, int64_t first, int64_t end) {
     const int64_t lane = (plan->problem.src.first_lane + first) % CVP_BLOCK;
     const bool inside_block = plan->problem.src.first_lane && lane;

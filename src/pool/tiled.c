@@ -26,12 +26,9 @@ static bool pads_tile(const cvp_pool_plan *plan, int pass) {
     return pass + 1 < plan->passes && cvp_reads_padding(plan, &plan->pass[pass + 1]);
 }
 
-/** An odd number of cache lines, so that a column does not fall into a few sets of the cache. */
-static int64_t pitch_for(int64_t floats) { return (cvp_blocks(floats) | 1) * CVP_BLOCK; }
-
-/** A scan along the depth walks across planes, which are set apart for the same reason. */
+/** A scan along the depth walks across planes, which an odd number of rows keeps apart. */
 static int64_t plane_rows(const cvp_pool_pass *pass, int64_t height) {
-    return height | cvp_scans_depth(pass);
+    return cvp_scans_depth(pass) ? height | 1 : height;
 }
 
 static int64_t weight_repeat(const cvp_pool_plan *plan, int axis) {
@@ -70,7 +67,7 @@ static void lay_out(const cvp_pool_plan *plan, cvp_arena *arena, task *t) {
                                                             plan->step[CVP_WIDTH])
                                                  : size[CVP_WIDTH];
         const int64_t pixel = tile_pixel(plan, p), overrun = pads_tile(plan, p) ? CVP_BLOCK : 0;
-        t->pitch[p] = pitch_for(cvp_times(width, pixel ? pixel : CVP_BLOCK) + overrun);
+        t->pitch[p] = cvp_odd_lines(cvp_times(width, pixel ? pixel : CVP_BLOCK) + overrun);
         t->rows[p] =
             cvp_times(cvp_times(units, size[CVP_DEPTH]), plane_rows(pass, size[CVP_HEIGHT]));
         if (pass->lanes == CVP_LANES_ROWS ||
@@ -163,7 +160,7 @@ static void sweep_transposed(const task *t, const cvp_pool_pass *pass, const cvp
                                      .channel_stride = blocks[i].block_stride,
                                      .stride = {0, 0, CVP_BLOCK}};
     }
-    cvp_load(problem->kernels, &rows[0], ORIGIN, &blocks[0], 0);
+    cvp_load(problem->kernels, &rows[0], ORIGIN, &blocks[0]);
     cvp_pool_sweep(problem, pass, t->cuts, &arrays[0], &arrays[1], false);
     cvp_store(problem->kernels, &blocks[1], &rows[1], NULL);
 }
@@ -211,7 +208,7 @@ static void cut(task *t, int axis, int64_t begin, int64_t end) {
 static cvp_pool_array load_step(const task *t, int64_t image, cvp_range channels) {
     const cvp_view src = cvp_pool_inputs(t->call, image, channels, t->cuts);
     const cvp_view tile = cvp_blocked_tile(t->loaded, src.channels, src.size);
-    cvp_load(t->plan->problem.kernels, &src, ORIGIN, &tile, 0);
+    cvp_load(t->plan->problem.kernels, &src, ORIGIN, &tile);
     cvp_pool_array array = cvp_pool_array_of(t->plan, &tile);
     array.end = t->scratch_end;
     return array;

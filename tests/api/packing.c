@@ -22,13 +22,10 @@ Test(packing, survives_a_copy_to_any_address) {
     sweep_layers("placement=start type=f16 layout=last", run_on_copies);
 }
 
-static void run_resized(job *j) {
-    rng *r = &(rng){(uint64_t)j->trial.seed};
-    job resized = {.trial = j->trial, .packed = j->packed};
+/** Runs `j`'s packed weights on the batch and size of `t`. */
+static void run_as(job *j, trial t) {
+    job resized = {.trial = t, .packed = j->packed};
     resized.trial.shared = false;
-    resized.trial.batch = between(r, 0, 3);
-    for (int axis = 0; axis < j->trial.rank; axis++)
-        resized.trial.size[axis] = one_in(r, 5) ? 1 : between(r, 1, 2 * j->trial.size[axis] + 4);
     cvp_shape shape;
     cvp_error error;
     const cvp_status status =
@@ -48,6 +45,33 @@ static void run_resized(job *j) {
     job_close_buffers(&resized);
     cvp_conv_destroy(resized.conv);
     fixture_close(&f);
+}
+
+static void run_resized(job *j) {
+    rng *r = &(rng){(uint64_t)j->trial.seed};
+    trial t = j->trial;
+    t.batch = between(r, 0, 3);
+    for (int axis = 0; axis < t.rank; axis++)
+        t.size[axis] = one_in(r, 5) ? 1 : between(r, 1, 2 * t.size[axis] + 4);
+    run_as(j, t);
+}
+
+/** What is left of a large tile is its first outputs, which are its least accurate. */
+static void run_shrunk(job *j) {
+    trial t = j->trial;
+    t.batch = 4;
+    for (int axis = 0; axis < t.rank; axis++)
+        t.size[axis] = t.kernel[axis];
+    run_as(j, t);
+}
+
+Test(packing, a_shrunk_plan_meets_the_error_bounds) {
+    static const char *const lines[] = {
+        "size=50 in=512 tile=6",       "size=14x14 in=128 tile=6", "size=14x14 in=1024 tile=6x4",
+        "size=6x8x6 in=64 tile=4x6x4", "size=6x6x6 in=512 tile=4", "size=7x7x6 in=64 tile=5x5x4"};
+    EACH(line, lines)
+        sweep(parse("conv %s out=16 kernel=3 data=zero_mean algorithm=winograd", *line),
+              run_shrunk);
 }
 
 Test(packing, serves_a_resized_plan) {

@@ -29,6 +29,8 @@ static void require_same_bits(job *j) {
 Test(threads, same_bits_for_any_worker_count) {
     sweep_layers("data=zero_mean layout=blocked activation=silu", require_same_bits);
     sweep_layers("data=zero_mean layout=first spike=1e20", require_same_bits);
+    sweep_layers("data=zero_mean layout=last residual=separate activation=relu", require_same_bits);
+    sweep_layers("data=zero_mean layout=first type=f16", require_same_bits);
 }
 
 static void run_on_pthreadpool(job *j) {

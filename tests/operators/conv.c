@@ -86,6 +86,7 @@ Test(conv, edge_cases) {
         "conv size=3x3 in=2 out=3000 kernel=2",
         "conv size=3x3 in=3 out=300 groups=3 kernel=2",
         "transposed size=1x1 in=20 out=20 kernel=4",
+        "transposed size=1000x1x1 kernel=1000x3x1 stride=1x2x1",
         "transposed size=3x4 in=17 out=5 stride=9 output_pad=11",
         "transposed size=4x4 in=5 out=17 kernel=16 stride=8 pad=4",
         "transposed size=5x5 in=17 out=17 kernel=3 stride=4x6 dilation=6x4",

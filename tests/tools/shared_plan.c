@@ -21,5 +21,7 @@ int main(void) {
     sweep_layers("workers=2 src=last dst=blocked dst_parent=120 dst_first=5",
                  run_from_many_threads);
     sweep_layers("workers=3 layout=first type=f16", run_from_many_threads);
+    /* Neighbouring outputs that belong to different tasks. */
+    sweep(parse("max size=40000 in=64 kernel=1024 stride=20000 workers=2"), run_from_many_threads);
     return 0;
 }

@@ -12,29 +12,6 @@ typedef struct option {
     double gain;
 } option;
 
-/** How much F(m, r) on n points enlarges rounding errors: the RMS over its outputs, at worst. */
-static double error_gain(const cvp_tiling *tiling) {
-    static const double gain[][2] = {{1.07, 1.07}, {1.29, 1.29}, {1.62, 1.68},
-                                     {2.19, 2.32}, {3.11, 3.36}, {4.54, 4.98}};
-    return gain[tiling->points - CVP_MIN_POINTS][tiling->outputs == 2 || tiling->taps == 2];
-}
-
-/** How far the worst output of F(m, r), at an end of the tile, exceeds that RMS. */
-static double error_crest(const cvp_tiling *tiling) {
-    static const double crest[CVP_MAX_POINTS] = {1, 1, 1.04, 1.17, 1.31, 1.45, 1.51, 1.63};
-    return crest[tiling->outputs];
-}
-
-/** The longest slice whose relative L2 error stays safely below 5e-6, or 0 if none does. */
-static int accurate_slice(double gain, double depth) {
-    const double per_term = 1.7e-8, bound = 3.9e-6, transforms = 12;
-    const double terms_allowed = bound * bound / (gain * gain * per_term * per_term) - transforms;
-    for (int slice = 256; slice >= 64; slice /= 2)
-        if ((depth <= slice * 1.25 ? depth : slice + depth / slice) <= terms_allowed)
-            return slice;
-    return 0;
-}
-
 static bool dominates(const option *a, const option *b) {
     return a->products <= b->products && a->gain <= b->gain &&
            cvp_products(&a->tiling) <= cvp_products(&b->tiling);
@@ -59,7 +36,7 @@ static int list_options(const cvp_problem *problem, bool planar, int a,
         for (cvp_tiling *t = &o.tiling; t->points <= CVP_MAX_POINTS; t->points++, t->outputs++) {
             o.tiles = (double)cvp_tile_count(t, axis->out);
             o.products = o.tiles * cvp_products(t);
-            o.gain = error_gain(t);
+            o.gain = cvp_error_gain(t);
             bool useful = (!forced || t->outputs == forced) && count < MOST_OPTIONS;
             for (int i = first; i < count && useful; i++)
                 useful = !dominates(&options[i], &o);
@@ -101,18 +78,9 @@ static cvp_box choose_box(const cvp_problem *problem, const cvp_recipe *recipe,
     }
 }
 
-/** The terms of one sum at one position, at most. */
-static double product_depth(const cvp_problem *problem, const option *const choice[CVP_AXES]) {
-    double depth = (double)problem->in_channels;
-    for (int a = 0; a < CVP_AXES; a++)
-        depth *=
-            choice[a]->tiling.points > 1 ? choice[a]->tiling.pieces : (double)problem->axis[a].taps;
-    return depth;
-}
-
-/** The cycles for one image with these options. */
+/** The cycles for one image with these options, in sums of `depth` terms. */
 static double estimate(const cvp_problem *problem, bool planar,
-                       const option *const choice[CVP_AXES], double slice) {
+                       const option *const choice[CVP_AXES], double depth) {
     const double fma = cvp_fma_cycles(problem);
     const double in_planes = (double)cvp_staged_channels(problem, planar) / CVP_BLOCK;
     const double out_planes = (double)cvp_blocks(problem->out_channels);
@@ -147,35 +115,20 @@ static double estimate(const cvp_problem *problem, bool planar,
         inputs * halo * (cvp_transfer_cycles(problem, &problem->src, planar) + checking) +
         cvp_output_pixels(problem) *
             (out_planes * cvp_transfer_cycles(problem, &problem->dst, false) + 3);
-    const double product =
-        cvp_product_cycles(problem, rows, terms, fmin(product_depth(problem, choice), slice));
+    const double product = cvp_product_cycles(problem, rows, terms, depth);
     return transfers + (stacked_in + 1.3 * stacked_out) * per_block +
            tiles * pieces * in_planes * per_call + tiles / rows * (4 * CVP_JOB_CYCLES + product);
 }
 
-/** Makes `recipe` of these options, if they meet the error bound and transform anything. */
-static bool make_recipe(const cvp_problem *problem, const option *const choice[CVP_AXES],
+static void make_recipe(const cvp_problem *problem, const option *const choice[CVP_AXES],
                         cvp_recipe *recipe) {
-    double gain = 1, crest = 1;
+    double tiles = (double)problem->batch;
     for (int a = 0; a < CVP_AXES; a++) {
-        const cvp_tiling *t = &choice[a]->tiling;
-        recipe->outputs[a] = t->outputs;
-        recipe->taps[a] = t->taps;
-        gain *= choice[a]->gain;
-        /* A tile that is much longer than its axis keeps little but its worst output. */
-        if (t->outputs > problem->axis[a].out + 1)
-            gain *= error_crest(t);
-        else
-            crest *= error_crest(t);
+        recipe->outputs[a] = choice[a]->tiling.outputs;
+        recipe->taps[a] = choice[a]->tiling.taps;
+        tiles *= choice[a]->tiles;
     }
-    recipe->panel =
-        cvp_choose_panel(problem->kernels, choice[0]->tiles * choice[1]->tiles * choice[2]->tiles *
-                                               (double)problem->batch);
-    /* Past this crest, the bound on the largest error is tighter than the one on L2. */
-    const double harmless_crest = 2.3;
-    recipe->slice = accurate_slice(crest > harmless_crest ? gain * crest / harmless_crest : gain,
-                                   product_depth(problem, choice));
-    return gain > 1 && recipe->slice;
+    recipe->panel = cvp_choose_panel(problem->kernels, tiles);
 }
 
 static bool fits(const cvp_problem *problem, const cvp_recipe *recipe) {
@@ -201,12 +154,21 @@ double cvp_winograd_choose(const cvp_problem *problem, cvp_recipe *recipe) {
             for (int w = count[2] - 1; w >= 0; w--) {
                 const option *const choice[CVP_AXES] = {&options[0][d], &options[1][h],
                                                         &options[2][w]};
+                const cvp_tiling *const tiling[CVP_AXES] = {&choice[0]->tiling, &choice[1]->tiling,
+                                                            &choice[2]->tiling};
                 if (choice[0]->products * choice[1]->products * choice[2]->products * per_product >=
                         least ||
-                    !make_recipe(problem, choice, &tried))
+                    tiling[0]->points * tiling[1]->points * tiling[2]->points == 1)
                     continue;
-                const double cycles = estimate(problem, tried.planar, choice, tried.slice);
-                if (cycles < least && fits(problem, &tried)) {
+                const int slice = cvp_accurate_slice(problem, tiling);
+                const double cycles =
+                    slice ? estimate(problem, tried.planar, choice,
+                                     fmin(cvp_position_depth(problem, tiling), slice))
+                          : INFINITY;
+                if (cycles >= least)
+                    continue;
+                make_recipe(problem, choice, &tried);
+                if (fits(problem, &tried)) {
                     least = cycles;
                     *recipe = tried;
                 }
@@ -221,7 +183,9 @@ void cvp_winograd_schedule(const cvp_problem *problem, const cvp_recipe *recipe,
     const cvp_box box = cvp_cut_grid(problem, false, choose_box(problem, recipe, &nest), unit,
                                      problem->out_channels, recipe->panel, grid);
     /* Sharing out channels repeats the input transforms; sharing out tiles repeats the weights. */
-    grid->channels_first = problem->out_channels >= 256;
+    grid->prefers_channels =
+        problem->out_channels >= 128 &&
+        (double)cvp_box_pixels(&box) >= cvp_output_pixels(problem) * (double)problem->batch;
     cvp_box whole_tiles = box;
     for (int a = 0; a < CVP_AXES; a++)
         whole_tiles.out[a] = cvp_round_up(box.out[a], unit[a]);

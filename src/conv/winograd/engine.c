@@ -146,7 +146,7 @@ static void note_peaks(const engine *e, cvp_view source, const band *b) {
 static void read_band(const engine *e, cvp_view source, bool in_place, band b) {
     if (!in_place) {
         const cvp_view tile = cvp_source_tile(e->staged, source.channels, b.size, e->lanes == 1);
-        cvp_load(e->kernels, &source, b.start, &tile, 0);
+        cvp_load(e->kernels, &source, b.start, &tile);
         source = tile;
         b.start[0] = b.start[1] = b.start[2] = 0;
     }
@@ -209,7 +209,7 @@ static cvp_run *list_pieces(const engine *e, const int pieces[CVP_AXES], int64_t
     return run;
 }
 
-static void multiply_positions(const engine *e) {
+static void multiply_positions(const engine *e, int slice) {
     const cvp_job *job = e->job;
     const cvp_nest *nest = &e->nest;
     const cvp_tiling *tiling = nest->tiling;
@@ -242,7 +242,7 @@ static void multiply_positions(const engine *e) {
                            .dst_rows = e->dst_rows,
                            .rows = cvp_box_pixels(&tiles),
                            .runs = e->runs,
-                           .slice = cvp_min(256, job->recipe->slice),
+                           .slice = slice,
                            .channels = job->dst.channels,
                            .dst_block_stride = e->out.tiles.block_stride,
                            .spare_lanes = true,
@@ -309,13 +309,16 @@ void cvp_winograd_run(const cvp_job *job, void *scratch) {
     e.job = job;
     e.kernels = job->problem->kernels;
     e.nest = cvp_make_nest(job->axis, job->recipe);
-    e.guard = (cvp_guard){.job = job, .nest = &e.nest, .chunk = &e.chunk};
+    const cvp_tiling *tiling = e.nest.tiling;
+    const int slice = cvp_accurate_slice(
+        job->problem, (const cvp_tiling *[]){&tiling[0], &tiling[1], &tiling[2]});
+    e.guard = (cvp_guard){.job = job, .nest = &e.nest, .chunk = &e.chunk, .distrusts = !slice};
     const cvp_box box = cvp_job_box(job);
     lay_out(&e, &(cvp_arena){scratch, 0}, job->problem, job->recipe->planar, &box,
             job->dst.channels);
     for (int64_t image = 0; image < job->images; image++)
         read_image(&e, image);
-    multiply_positions(&e);
+    multiply_positions(&e, slice ? slice : CVP_DEFAULT_SLICE);
     for (int64_t image = 0; image < job->images; image++)
         write_image(&e, image);
 }

@@ -27,7 +27,7 @@ static inline float float_of(int32_t bits) {
 static bool is_safe(const cvp_guard *guard, int32_t tile_peak, int32_t window_peak) {
     /* A bound on how much the three transforms together enlarge a value. */
     const float growth = 0x1p24F, peak = float_of(tile_peak);
-    return peak <= MOST_CONTRAST * float_of(window_peak) &&
+    return !guard->distrusts && peak <= MOST_CONTRAST * float_of(window_peak) &&
            peak <= FLT_MAX / growth / (1 + guard->job->weight_norm);
 }
 
@@ -60,8 +60,7 @@ bool cvp_needs_repair(const cvp_guard *guard) {
     ptrdiff_t stride[CVP_AXES];
     window_strides(guard, stride);
     const cvp_axis *axis = guard->job->axis;
-    /* With a stride, this includes windows between the real ones, which only errs on the safe side.
-     */
+    /* With a stride, this includes windows between the real ones, which errs on the safe side. */
     for (int64_t d = 0; d < axis[0].out; d++)
         widen_bounds(&windows, guard->peaks + d * stride[0], (axis[2].out - 1) * stride[2] + 1,
                      axis[1].out, stride[1]);

@@ -68,6 +68,17 @@ typedef struct cvp_chunk {
     int64_t images, tiles[CVP_AXES], out[CVP_AXES], in[CVP_AXES];
 } cvp_chunk;
 
+/* accuracy.c */
+
+/** How much a tiling enlarges rounding errors: the RMS over its outputs. */
+double cvp_error_gain(const cvp_tiling *tiling);
+
+/** The terms of one sum at one position, at most. */
+double cvp_position_depth(const cvp_problem *problem, const cvp_tiling *const tiling[CVP_AXES]);
+
+/** The terms after which sums must restart to meet the error bounds, or 0 if nothing helps. */
+int cvp_accurate_slice(const cvp_problem *problem, const cvp_tiling *const tiling[CVP_AXES]);
+
 /* choose.c */
 double cvp_winograd_choose(const cvp_problem *problem, cvp_recipe *recipe);
 void cvp_winograd_schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid);
@@ -122,6 +133,9 @@ typedef struct cvp_guard {
     ptrdiff_t *src_rows, *dst_rows;
     cvp_run *runs;
     float *staged;
+    /** Whether no output can be trusted: the plan was resized to a map far smaller than its tile.
+     */
+    bool distrusts;
 } cvp_guard;
 
 /** False if no output can have been spoiled by a value outside its window. */
