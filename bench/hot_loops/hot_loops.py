@@ -9,7 +9,7 @@ from pathlib import Path
 
 from disassembly import BRANCH, Function, functions
 
-KERNELS = ("mac", "mac_planes", "sliding", "stream")
+KERNELS = ("mac", "mac_planes", "pixelwise", "sliding", "stream")
 # Nine weights leave too few of 16 registers, and taking fewer rows at a time is slower still.
 MAY_SPILL = {("avx2", "stream.c.o"), ("simde", "stream.c.o")}
 # The 128-bit FMA pipes of each core.

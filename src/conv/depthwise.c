@@ -32,6 +32,15 @@ static bool spreads(const cvp_problem *problem) {
     return (problem->in_channels > 1 || problem->out_channels > 1) && !twists(problem);
 }
 
+/** Whether lines are so short that sliding would reuse nothing, and no staging is needed instead.
+ */
+static bool goes_pixelwise(const cvp_problem *problem) {
+    const cvp_axis *width = &problem->axis[2];
+    return width->out <= 2 && width->dilation == 1 &&
+           problem->in_channels * problem->out_channels == 1 && cvp_is_native(&problem->src) &&
+           cvp_sinks_blocks(problem, &problem->dst, true);
+}
+
 static int64_t count_planes(const cvp_problem *problem) {
     return spreads(problem) ? problem->in_channels : 1;
 }
@@ -61,13 +70,14 @@ static int64_t task_blocks(const cvp_problem *problem) {
 }
 
 static cvp_box choose_box(const cvp_problem *problem, int64_t unit[CVP_AXES]) {
-    /* Read in place, only the slices of one window must stay in cache, so boxes can be deep. */
-    const int64_t deep =
-        !spreads(problem) && cvp_is_native(&problem->src) && problem->axis[0].taps > 1 ? 3 : 1;
+    /* Read in place, only the slices of one window must stay in cache, so boxes can be deep. But
+     * channels last is read once for each block, and must stay as a whole. */
+    const bool volume = problem->axis[0].taps > 1, last = cvp_is_channels_last(&problem->src);
+    const int64_t deep = !spreads(problem) && cvp_is_native(&problem->src) && volume ? 3 : 1;
     unit[0] = cvp_min(problem->axis[0].taps, 4) * deep;
     unit[1] = cvp_min(problem->axis[1].taps, 4);
     unit[2] = problem->kernels->strip_outputs;
-    const int64_t cached_pixels = 8192 * deep,
+    const int64_t cached_pixels = last && volume ? 6144 : 8192 * deep,
                   planes = spreads(problem) ? problem->in_channels + 1 : 1;
     cvp_box box = cvp_fit_box(problem, unit, cached_pixels,
                               cached_pixels / cvp_max(planes, task_blocks(problem)));
@@ -221,6 +231,28 @@ static void spread_groups(const cvp_job *job, int64_t first_output, const worksp
     }
 }
 
+static void run_pixelwise(const cvp_job *job, const workspace *w) {
+    const cvp_axis *width = &job->axis[2];
+    const ptrdiff_t taps = cvp_tap_count(job->axis);
+    job->problem->kernels->pixelwise(&(cvp_pixelwise){
+        .src = cvp_element(&job->src, cvp_channel_offset(&job->src, job->first_channel)),
+        .weights = job->weights + job->first_channel * taps,
+        .lines = w->lines,
+        .lines_end = list_lines(job, w, &job->src, &job->dst),
+        .inputs = width->in,
+        .outputs = width->out,
+        .taps = width->taps,
+        .stride = width->stride,
+        .pad = width->pad,
+        .blocks = job->dst.channels / CVP_BLOCK,
+        .src_step = job->src.stride[2],
+        .dst_step = job->dst.stride[2],
+        .src_block_stride = job->src.block_stride,
+        .weight_block_stride = taps * CVP_BLOCK,
+        .dst_block_stride = job->dst.block_stride,
+        .sink = cvp_job_sink(job)});
+}
+
 /** Computes the job's blocks, all of which can or cannot be read and written in place alike. */
 static void run_blocks(const cvp_job *job, const workspace *w) {
     const cvp_problem *problem = job->problem;
@@ -299,14 +331,14 @@ static void run(const cvp_job *job, void *scratch) {
     for (int64_t first = 0; first < channels; first = first < whole ? whole : channels) {
         cvp_job part = cropped;
         cvp_job_select(&part, first, first < whole ? whole : CVP_BLOCK);
-        run_blocks(&part, &w);
+        (first < whole && goes_pixelwise(job->problem) ? run_pixelwise : run_blocks)(&part, &w);
     }
 }
 
 static void describe(const cvp_problem *problem, const cvp_recipe *recipe, char *text,
                      size_t size) {
-    if (streams(problem))
-        (void)snprintf(text, size, "stream");
+    if (goes_pixelwise(problem) || streams(problem))
+        (void)snprintf(text, size, goes_pixelwise(problem) ? "pixelwise" : "stream");
     else
         cvp_describe_strips(problem, recipe, text, size);
 }

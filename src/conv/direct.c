@@ -155,7 +155,7 @@ static void run(const cvp_job *job, void *scratch) {
                            .sink = sinks ? cvp_job_sink(job) : (cvp_sink){.data = w.sums.base},
                            .src_ahead = staged || planar || source.image_stride < 256 << 10
                                             ? 0
-                                            : 48 * source.stride[2],
+                                            : 16 * source.stride[2],
                            .errands = errands.quota ? &errands : NULL};
     if (sinks) {
         multiply_stretches(job, &product, &stretch, &source, target);

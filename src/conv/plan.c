@@ -42,7 +42,7 @@ static bool can_join_channels(const cvp_conv *conv) {
     const cvp_axis *width = &p->axis[2];
     return conv->desc.src.layout == CVP_CHANNELS_LAST &&
            conv->shapes.src.view.stride[2] == p->in_channels && p->in_channels > 1 &&
-           p->in_channels <= 4 && p->out_channels > 4 && !conv->desc.transposed &&
+           p->in_channels <= CVP_BLOCK / 2 && p->out_channels > 4 && !conv->desc.transposed &&
            width->taps > 1 && width->dilation == 1;
 }
 

@@ -165,6 +165,20 @@ typedef struct cvp_streaming {
 typedef void cvp_streaming_kernel(const cvp_streaming *streaming);
 
 /**
+ * The sum of `slide_blocks` on maps too narrow to slide over: one pixel of several blocks is summed
+ * at a time. Tap t of output o reads input o * stride + t - pad, if that is in [0, inputs), with
+ * the block of weights at row.weights + 16 t. The sink has a bias for each block.
+ */
+typedef struct cvp_pixelwise {
+    const float *src, *weights;
+    const cvp_line *lines, *lines_end;
+    int64_t inputs, outputs, taps, stride, pad, blocks;
+    ptrdiff_t src_step, dst_step, src_block_stride, weight_block_stride, dst_block_stride;
+    cvp_sink sink;
+} cvp_pixelwise;
+typedef void cvp_pixelwise_kernel(const cvp_pixelwise *pixelwise);
+
+/**
  * For each of `pixels` blocks, lane l of `dst` becomes lane `from[l]` of `src`. Where that is
  * outside [0, 16) the lane is left as it was if `merge`, and is unspecified otherwise.
  */

@@ -14,6 +14,7 @@
     X(cvp_sliding_kernel, slide_blocks)                                                            \
     X(cvp_sliding_kernel, slide_scalars)                                                           \
     X(cvp_streaming_kernel, stream)                                                                \
+    X(cvp_pixelwise_kernel, pixelwise)                                                             \
     X(cvp_spread_kernel, spread)                                                                   \
     X(cvp_transform_kernel, transform_inputs)                                                      \
     X(cvp_transform_kernel, transform_outputs)                                                     \

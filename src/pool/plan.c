@@ -12,7 +12,7 @@ enum {
     MOST_SCRATCH = 15 << 20,
     /** The floats in a tile that stays close to the core, and in a step without tiles. */
     TILE_FLOATS = 16 << 10,
-    DIRECT_FLOATS = 32 << 10,
+    DIRECT_FLOATS = 96 << 10,
     /** The most outputs of a step on one axis, unless its window needs more. */
     LONGEST_STEP = 8192,
     TASK_CYCLES = 200000
@@ -180,7 +180,13 @@ static double pass_cycles(const cvp_pool_plan *plan, const cvp_pool_pass *pass,
                           (pass > plan->pass || in[CVP_WIDTH] % CVP_BLOCK == 0));
     const double least =
         problem->kind == CVP_POOL_MAX ? fmax(problem->kernels->max_operations / 3., TAP) : TAP;
-    const double tap = fmax(least, aligned ? 0 : SPLIT_TAP * lanes / CVP_BLOCK);
+    /* The planes of channels last are too large to stay in L1 from one tap on the depth to the
+     * next. */
+    const bool distant = pass == plan->pass && !plan->pixel &&
+                         cvp_is_channels_last(&problem->src) && pass->triples >= 0 &&
+                         cvp_reduces(pass, CVP_DEPTH);
+    const double tap =
+        fmax(least, aligned && !distant ? 0 : (1 + distant) * SPLIT_TAP * lanes / CVP_BLOCK);
     double loads = loads_of(plan, pass), result = RESULT;
     if (pass->triples >= 0)
         loads = loads * 0.45 + 1;

@@ -224,6 +224,54 @@ static void try_stream(const cvp_kernels *kernels, rng *r) {
 
 Test(conv_kernels, stream) { for_each_isa(try_stream, 400); }
 
+static void try_pixelwise(const cvp_kernels *kernels, rng *r) {
+    const cvp_filter_row rows[] = {{30, 0}, {between(r, 0, 30), 30}, {0, between(r, 0, 30)}};
+    cvp_pixelwise p = {.inputs = between(r, 1, 5)};
+    p.outputs = between(r, 1, 3);
+    p.taps = between(r, 1, 5);
+    p.stride = between(r, 1, 3);
+    p.pad = between(r, -2, 4);
+    p.blocks = between(r, 1, 18);
+    p.src_step = between(r, 1, 20);
+    p.dst_step = between(r, 16, 19);
+    p.src_block_stride = between(r, 1, 50);
+    p.weight_block_stride = between(r, 1, 50);
+    p.dst_block_stride = 2 * p.outputs * p.dst_step;
+    const cvp_line lines[] = {{7, 0, rows, rows + between(r, 0, 3)},
+                              {0, p.outputs * p.dst_step, rows + 1, rows + 3}};
+    p.lines = lines;
+    p.lines_end = lines + 2;
+    p.src = integers(r, CVP_F32,
+                     37 + (p.inputs - 1) * p.src_step + (p.blocks - 1) * p.src_block_stride +
+                         CVP_BLOCK);
+    p.weights =
+        integers(r, CVP_F32, 30 + (p.blocks - 1) * p.weight_block_stride + p.taps * CVP_BLOCK);
+    const int64_t count = p.blocks * p.dst_block_stride - p.dst_step + CVP_BLOCK;
+    const cvp_type type = random_type(r, true);
+    p.sink = random_sink(r, type, count, p.blocks * CVP_BLOCK + 1);
+
+    void *expected = copy_of(p.sink.data, type, count);
+    EACH(line, lines)
+        for (int64_t o = 0; o < p.outputs; o++)
+            for (int64_t c = 0; c < p.blocks * CVP_BLOCK; c++) {
+                const int64_t block = c / CVP_BLOCK, lane = c % CVP_BLOCK;
+                float sum = 0;
+                for (const cvp_filter_row *row = line->rows; row < line->rows_end; row++)
+                    for (int64_t t = 0, x = o * p.stride - p.pad; t < p.taps; t++, x++)
+                        if (x >= 0 && x < p.inputs)
+                            sum += p.src[line->src + row->src + x * p.src_step +
+                                         block * p.src_block_stride + lane] *
+                                   p.weights[row->weights + t * CVP_BLOCK +
+                                             block * p.weight_block_stride + lane];
+                const ptrdiff_t at = line->dst + o * p.dst_step + block * p.dst_block_stride + lane;
+                ref_store(type, expected, at, through(&p.sink, sum, c, at));
+            }
+    kernels->pixelwise(&p);
+    require_close(p.sink.data, expected, type, count, 0);
+}
+
+Test(conv_kernels, pixelwise) { for_each_isa(try_pixelwise, 300); }
+
 static void try_spread(const cvp_kernels *kernels, rng *r) {
     const bool merge = one_in(r, 2);
     const int64_t pixels = between(r, 1, 5), count = pixels * CVP_BLOCK;

@@ -70,6 +70,9 @@ Test(conv, edge_cases) {
     static const char *const lines[] = {
         "conv size=1 batch=0",
         "conv size=1x1x1",
+        "conv size=4x4x4 in=150 out=150 groups=150 kernel=5 stride=2 pad=2 layout=blocked",
+        "conv size=3x2 in=150 out=150 groups=150 kernel=3 pad=1 layout=last",
+        "transposed size=2x2 in=150 out=150 groups=150 kernel=5 stride=2 pad=2 layout=blocked",
         "conv size=1x1 in=300 out=200 batch=5",
         "conv size=1x1 in=20 out=20 kernel=3 pad=1",
         "conv size=7x7 in=20 out=20 kernel=7",

@@ -117,7 +117,7 @@ static double estimate(const cvp_problem *problem, bool planar,
             (out_planes * cvp_transfer_cycles(problem, &problem->dst, false) + 3);
     const double product = cvp_product_cycles(problem, rows, terms, depth);
     return transfers + (stacked_in + 1.3 * stacked_out) * per_block +
-           tiles * pieces * in_planes * per_call + tiles / rows * (4 * CVP_JOB_CYCLES + product);
+           tiles * pieces * in_planes * per_call + tiles / rows * (6 * CVP_JOB_CYCLES + product);
 }
 
 static void make_recipe(const cvp_problem *problem, const option *const choice[CVP_AXES],
