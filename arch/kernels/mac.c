@@ -1,23 +1,22 @@
 /* The multiply-accumulate tile. The contract is in src/kernels/conv.h. */
 #include "tile.h"
 
-/** Where a tile is in its weights, and in the prefetching of the next call's. */
-typedef struct cursor {
-    const float *weights;
-    const char *prefetch;
-} cursor;
+/** The next call's weights that are not yet prefetched, and the bytes of them for each turn. */
+typedef struct lookahead {
+    const char *next, *end;
+    ptrdiff_t pace;
+} lookahead;
 
 CVP_INLINE ptrdiff_t blocks_in(int vecs) { return (vecs + BLOCK_VECS - 1) / BLOCK_VECS; }
 
-/** Prefetches the next `pace` bytes, at most `lines` lines, rounded up to a power of two. */
-CVP_INLINE void prefetch_weights(cursor *at, ptrdiff_t pace, ptrdiff_t lines) {
+/** Prefetches `pace` bytes, at most `lines` lines, rounded up to a power of two. */
+CVP_INLINE void prefetch_weights(const char *from, ptrdiff_t pace, ptrdiff_t lines) {
     CVP_UNROLL
     for (ptrdiff_t line = 0; line < lines; line++) {
         if (line > 0 && (line & (line - 1)) == 0 && pace <= line * CVP_CACHE_LINE)
             break;
-        __builtin_prefetch(at->prefetch + line * CVP_CACHE_LINE, 0, 2);
+        __builtin_prefetch(from + line * CVP_CACHE_LINE, 0, 2);
     }
-    at->prefetch += pace;
 }
 
 /** A paired tile has twice the sums: the second half belongs to the neighbouring lanes. */
@@ -28,56 +27,62 @@ _Static_assert(MAC_PAIRED_BLOCKS == 0 || (BLOCK_VECS == 1 && 2 * MAC_PAIRED_BLOC
 /** The terms in one turn of the inner loop. */
 CVP_INLINE int turn_terms(int vecs) { return is_paired(vecs) ? 2 : MAC_TERMS; }
 
-/** Adds `terms` terms for each row, from input `i` on. */
-CVP_INLINE void multiply_terms(vec sum[][MOST_VECS], const float *const src[], ptrdiff_t i,
-                               cursor *at, int terms, int rows, int vecs) {
+/** Adds `terms` terms for each row, from input `i` on, and gives the weights after theirs. */
+CVP_INLINE const float *multiply_terms(vec sum[][MOST_VECS], const float *const src[], ptrdiff_t i,
+                                       const float *weights, int terms, int rows, int vecs) {
+    const ptrdiff_t row_floats = blocks_in(vecs) * CVP_BLOCK;
     vec w[MOST_VECS];
     if (is_paired(vecs) && terms == 2) {
-        load_row(w, at->weights, 2 * vecs);
-        at->weights += 2 * blocks_in(vecs) * CVP_BLOCK;
+        load_row(w, weights, 2 * vecs);
         EACH_ROW add_product(sum[r], vec_splat_pair(src[r] + i), w, 2 * vecs);
-        return;
+        return weights + 2 * row_floats;
     }
     vec_scalars scalars[MOST_ROWS];
     EACH_ROW scalars[r] = vec_load_scalars(src[r] + i, terms);
     CVP_UNROLL
-    for (int term = 0; term < terms; term++, at->weights += blocks_in(vecs) * CVP_BLOCK) {
-        load_row(w, at->weights, vecs);
+    for (int term = 0; term < terms; term++, weights += row_floats) {
+        load_row(w, weights, vecs);
         EACH_ROW add_product(sum[r], vec_scalar(scalars[r], term), w, vecs);
     }
+    return weights;
 }
 
-CVP_INLINE void multiply_run(vec sum[][MOST_VECS], const float *const src[], const cvp_run *run,
-                             cursor *at, ptrdiff_t pace, int rows, int vecs) {
+/** The loop is there twice: once the prefetching is done, its instructions are only in the way. */
+CVP_INLINE const float *multiply_run(vec sum[][MOST_VECS], const float *const src[],
+                                     const cvp_run *run, const float *weights, lookahead *ahead,
+                                     int rows, int vecs) {
     const int terms = turn_terms(vecs);
     ptrdiff_t i = run->offset;
     const ptrdiff_t end = i + run->length, turns_end = end - (run->length & (terms - 1));
+    if (ahead->next < ahead->end) {
+        const ptrdiff_t pace = ahead->pace;
+        const char *next = ahead->next;
 #pragma GCC unroll 1
-    for (; i != turns_end; i += terms) {
-        prefetch_weights(at, pace, terms * blocks_in(vecs));
-        multiply_terms(sum, src, i, at, terms, rows, vecs);
-        OPAQUE(i);
+        for (; i != turns_end; i += terms, next += pace) {
+            prefetch_weights(next, pace, terms * blocks_in(vecs));
+            weights = multiply_terms(sum, src, i, weights, terms, rows, vecs);
+            OPAQUE(i);
+        }
+        ahead->next = next;
+    } else {
+#pragma GCC unroll 1
+        for (; i != turns_end; i += terms) {
+            weights = multiply_terms(sum, src, i, weights, terms, rows, vecs);
+            OPAQUE(i);
+        }
     }
 #pragma GCC unroll 1
     for (; terms > 1 && i != end; i++) {
-        multiply_terms(sum, src, i, at, 1, rows, vecs);
+        weights = multiply_terms(sum, src, i, weights, 1, rows, vecs);
         OPAQUE(i);
     }
+    return weights;
 }
-
-/** The next call's weights that are not yet prefetched, and the bytes to advance with each
- * prefetch. */
-typedef struct lookahead {
-    const char *next;
-    ptrdiff_t pace;
-} lookahead;
 
 /** Computes `count` tiles of `rows` rows, from row `first` on. */
 CVP_INLINE void tiles(const cvp_mac *mac, int64_t first, int64_t count, lookahead *ahead, int rows,
                       int vecs) {
     const cvp_run *runs_end = mac->runs + mac->run_count;
-    const ptrdiff_t pace = ahead->pace;
-    cursor at = {.prefetch = ahead->next};
     for (; count > 0; count--, first += rows) {
         OPAQUE(first);
         vec sum[MOST_ROWS][MOST_VECS];
@@ -87,8 +92,7 @@ CVP_INLINE void tiles(const cvp_mac *mac, int64_t first, int64_t count, lookahea
             if (is_paired(vecs))
                 EACH_ROW sum[r][vecs + v] = vec_zero();
         }
-        const float *src[MOST_ROWS];
-        at.weights = mac->weights;
+        const float *src[MOST_ROWS], *weights = mac->weights;
         EACH_ROW src[r] = mac->src + mac->src_rows[first + r];
         const cvp_run *run = mac->runs;
         do {
@@ -99,7 +103,7 @@ CVP_INLINE void tiles(const cvp_mac *mac, int64_t first, int64_t count, lookahea
             }
             if (run + 1 < runs_end)
                 EACH_ROW __builtin_prefetch(src[r] + run[1].offset);
-            multiply_run(sum, src, run, &at, pace, rows, vecs);
+            weights = multiply_run(sum, src, run, weights, ahead, rows, vecs);
         } while (++run < runs_end);
 
         if (is_paired(vecs))
@@ -107,7 +111,6 @@ CVP_INLINE void tiles(const cvp_mac *mac, int64_t first, int64_t count, lookahea
         finish_tile(sum, &mac->sink, mac->dst_rows + first, mac->dst_block_stride, mac->lanes,
                     mac->width, rows, vecs);
     }
-    ahead->next = at.prefetch;
 }
 
 typedef void tiles_function(const cvp_mac *, int64_t, int64_t, lookahead *);
@@ -128,11 +131,14 @@ void KERNEL(mac)(const cvp_mac *mac) {
     tiles_function *const *by_rows = shapes + (ptrdiff_t)(vecs - 1) * MOST_ROWS;
 
     /* Tiles of nearly equal height: a short last one would wait on the latency of its few sums. */
-    const int64_t count = cvp_ceil_div(mac->rows, MAC_ROWS(vecs));
-    const int64_t height = mac->rows / count, taller = mac->rows % count;
-    /* The tiles share the prefetching evenly. */
+    const unsigned all = (unsigned)mac->rows, most = MAC_ROWS(vecs);
+    const int64_t count = (all + most - 1) / most, height = all / (unsigned)count,
+                  taller = all - height * count;
+    /* The tiles share the prefetching evenly, unless that would ask for each line many times. */
+    const unsigned turn_bytes = (unsigned)(turn_terms(vecs) * blocks_in(vecs)) * CVP_CACHE_LINE;
     lookahead ahead = {(const char *)mac->upcoming,
-                       turn_terms(vecs) * blocks_in(vecs) * CVP_CACHE_LINE / count};
+                       (const char *)(mac->upcoming + mac->upcoming_floats),
+                       cvp_max(turn_bytes / (unsigned)count, CVP_CACHE_LINE / 4)};
     if (taller)
         by_rows[height](mac, 0, taller, &ahead);
     by_rows[height - 1](mac, taller * (height + 1), count - taller, &ahead);

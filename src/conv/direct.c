@@ -152,6 +152,7 @@ static void run(const cvp_job *job, void *scratch) {
                            .channels = channels,
                            .dst_block_stride = target->block_stride,
                            .spare_lanes = target->spare_lanes,
+                           .cached = depth * channels <= CVP_CACHED_WEIGHTS,
                            .sink = sinks ? cvp_job_sink(job) : (cvp_sink){.data = w.sums.base},
                            .src_ahead = staged || planar || source.image_stride < 256 << 10
                                             ? 0

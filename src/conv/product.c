@@ -42,6 +42,7 @@ void cvp_multiply(const cvp_job *job, const cvp_product *p) {
             }
             left -= terms;
             mac.upcoming = mac.weights + terms * row_floats;
+            mac.upcoming_floats = p->cached ? 0 : terms * row_floats;
             mac.sink.clamps = p->sink.clamps && left == 0;
             job->problem->kernels->mac(&mac);
             mac.weights = mac.upcoming;

@@ -22,6 +22,8 @@ typedef struct cvp_product {
     /** The panel of the first of `channels` output channels. */
     const float *weights;
     int64_t channels;
+    /** Whether all weights stay in L2, and so need no prefetching. */
+    bool cached;
     ptrdiff_t dst_block_stride;
     /** Whether the rest of the last block is to be zeroed. */
     bool spare_lanes;
@@ -32,6 +34,9 @@ typedef struct cvp_product {
 } cvp_product;
 
 enum { CVP_DEFAULT_SLICE = 512 };
+
+/** This many weights stay in L2 while tensors stream through it. */
+enum { CVP_CACHED_WEIGHTS = 64 << 10 };
 
 void cvp_multiply(const cvp_job *job, const cvp_product *product);
 

@@ -53,7 +53,7 @@ static inline void cvp_pair_weights(float *restrict first, float *restrict secon
  * goes to the sink at dst_rows[r] + l / 16 * dst_block_stride + l % 16. A weight row is `lanes`
  * rounded up to whole blocks, at most `mac_blocks` of them. `width` is `lanes`, or the end of their
  * last block, up to which lanes then become 0. A row's result does not depend on the other rows.
- * There is at least one row and one run, and no run is empty.
+ * There are 1 to 2^31 rows and at least one run, and no run is empty.
  */
 typedef struct cvp_mac {
     const float *src, *weights;
@@ -63,8 +63,10 @@ typedef struct cvp_mac {
     int lanes, width;
     ptrdiff_t dst_block_stride;
     cvp_sink sink;
-    /** Weights for a later call, as many as this one's, to prefetch. Any address will do. */
+    /** Weights for a later call, at most as many as this one's, to prefetch. They need not exist.
+     */
     const float *upcoming;
+    int64_t upcoming_floats;
     /** Unless 0: how far ahead of each run to prefetch the source. */
     ptrdiff_t src_ahead;
     /** A step is one run of one tile. May be NULL. */

@@ -14,15 +14,14 @@ typedef struct cvp_errands {
 
 /** One step. Accepts NULL. */
 CVP_INLINE void cvp_run_errands(cvp_errands *errands) {
-    if (!errands || errands->next == errands->end)
+    if (!errands)
         return;
-    const uintptr_t *next = errands->next,
-                    *end = next + cvp_min(errands->quota, errands->end - next);
-    do {
+    const uintptr_t *next = errands->next;
+    for (int64_t left = errands->quota; left > 0 && next != errands->end; left--, next++) {
         CVP_UNROLL
         for (int line = 0; line < CVP_ERRAND_BYTES; line += CVP_CACHE_LINE)
             __builtin_prefetch((const char *)*next + line, 0, 2);
-    } while (++next < end);
+    }
     errands->next = next;
 }
 

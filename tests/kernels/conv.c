@@ -50,7 +50,8 @@ static void try_mac(const cvp_kernels *kernels, rng *r) {
                          .width = width,
                          .dst_block_stride = block_stride,
                          .sink = random_sink(r, type, count, row_width),
-                         .upcoming = integers(r, CVP_F32, 0)};
+                         .upcoming = integers(r, CVP_F32, 0),
+                         .upcoming_floats = between(r, 0, depth * row_width)};
 
     void *expected = copy_of(mac.sink.data, type, count);
     for (int64_t row = 0; row < rows; row++) {

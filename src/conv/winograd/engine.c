@@ -150,12 +150,17 @@ static void read_band(const engine *e, cvp_view source, bool in_place, band b) {
         source = tile;
         b.start[0] = b.start[1] = b.start[2] = 0;
     }
-    note_peaks(e, source, &b);
+    cvp_view blocks = source;
     if (e->lanes == 1) {
-        source.size[2] /= CVP_BLOCK;
-        source.stride[2] = CVP_BLOCK;
+        blocks.size[2] /= CVP_BLOCK;
+        blocks.stride[2] = CVP_BLOCK;
     }
-    cvp_transform_inputs(e->job, &e->nest, &source, b.start, &b.stack);
+    /* The transforms give the source time to arrive, unless they take it in scattered pieces. */
+    if (e->nest.pieces > 1)
+        note_peaks(e, source, &b);
+    cvp_transform_inputs(e->job, &e->nest, &blocks, b.start, &b.stack);
+    if (e->nest.pieces == 1)
+        note_peaks(e, source, &b);
 }
 
 /** Up to `count` rows of tiles from row `first` on, which begins a unit. */
@@ -173,11 +178,11 @@ static band make_band(const engine *e, int64_t image, int64_t plane, int64_t fir
     return b;
 }
 
-/** In parts that are still in cache after their peaks are noted: some planes, or some of a plane.
+/** In parts that stay in cache for their second reading: some planes, or some of a plane.
  */
 static void read_image(const engine *e, int64_t image) {
     const cvp_job *job = e->job;
-    const int64_t inputs = cvp_volume(e->chunk.in), cached_floats = 64 << 10;
+    const int64_t inputs = cvp_volume(e->chunk.in), cached_floats = 24 << 10;
     const int64_t plane_floats = inputs * e->lanes, all_rows = e->in.tiles.size[1];
     const int64_t rows =
         cvp_round_up(cvp_ceil_div(all_rows, cvp_ceil_div(plane_floats, cached_floats)),
@@ -234,7 +239,7 @@ static void multiply_positions(const engine *e, int slice) {
     for (int a = 0; a < CVP_AXES; a++)
         steps *= cvp_products(&tiling[a]);
     /* Larger weights would push the next source out of the cache again before it is used. */
-    const bool light = cvp_transformed_floats(job->problem, nest) <= 64 << 10;
+    const bool light = cvp_transformed_floats(job->problem, nest) <= CVP_CACHED_WEIGHTS;
     cvp_errands errands =
         cvp_list_errands(job, (light ? CVP_FETCH_SRC : 0) | CVP_FETCH_DST, steps, e->errand_list);
     cvp_product product = {.src = cvp_floats(&source),
@@ -246,6 +251,7 @@ static void multiply_positions(const engine *e, int slice) {
                            .channels = job->dst.channels,
                            .dst_block_stride = e->out.tiles.block_stride,
                            .spare_lanes = true,
+                           .cached = light,
                            .sink = {.data = cvp_floats(&e->out.tiles)},
 
                            .errands = errands.quota ? &errands : NULL};

@@ -6,7 +6,7 @@
 #include "conv/winograd/winograd.h"
 
 /** The positions of the tiles that go through the passes together, unless one tile has more. */
-#define BATCH_POSITIONS 200
+enum { BATCH_POSITIONS = 160 };
 
 /** Where the tiles of one axis lie in space. */
 typedef struct placement {
