@@ -6,6 +6,11 @@
 
 CVP_INLINE ptrdiff_t element_bytes(cvp_type type) { return (ptrdiff_t)cvp_type_bytes(type); }
 
+/** Where register `v` of a pixel lies, if its blocks are `block_stride` apart. */
+CVP_INLINE ptrdiff_t column_offset(ptrdiff_t v, ptrdiff_t block_stride) {
+    return v / BLOCK_VECS * block_stride + v % BLOCK_VECS * VEC_LANES;
+}
+
 /** Elements `at` to `at + n` of `data`; the other lanes are 0. */
 CVP_INLINE vec load_elements(const void *data, cvp_type type, ptrdiff_t at, int n) {
     if (type == CVP_F16) {

@@ -8,15 +8,11 @@ enum { SUMS = 8, MOST_BLOCKS = SUMS / BLOCK_VECS };
     CVP_UNROLL                                                                                     \
     for (int i = 0; i < blocks * BLOCK_VECS; i++)
 
-/** Where sum `i` lies, in blocks that are `stride` apart. */
-CVP_INLINE ptrdiff_t place(int i, ptrdiff_t stride) {
-    return i / BLOCK_VECS * stride + (ptrdiff_t)(i % BLOCK_VECS) * VEC_LANES;
-}
-
 CVP_INLINE void add_tap(vec sum[SUMS], const cvp_pixelwise *p, const float *src,
                         const float *weights, int blocks) {
     EACH_SUM {
-        sum[i] = vec_fma(vec_load(src + place(i, 0)), vec_load(weights + place(i, 0)), sum[i]);
+        sum[i] = vec_fma(vec_load(src + column_offset(i, 0)),
+                         vec_load(weights + column_offset(i, 0)), sum[i]);
         if (i % BLOCK_VECS == BLOCK_VECS - 1) {
             src += p->src_block_stride;
             weights += p->weight_block_stride;
@@ -34,14 +30,15 @@ CVP_INLINE void compute_blocks(const cvp_pixelwise *p, int64_t first, int blocks
             const int64_t start = o * p->stride - p->pad;
             const cvp_range taps = cvp_inside(start, 1, p->taps, p->inputs);
             vec sum[SUMS];
-            EACH_SUM sum[i] = vec_load(p->sink.bias + first * CVP_BLOCK + place(i, CVP_BLOCK));
+            EACH_SUM sum[i] =
+                vec_load(p->sink.bias + first * CVP_BLOCK + column_offset(i, CVP_BLOCK));
             for (const cvp_filter_row *row = line->rows; row < line->rows_end; row++)
                 for (int64_t t = taps.begin; t < taps.end; t++)
                     add_tap(sum, p, src + (line->src + row->src + (start + t) * p->src_step),
                             weights + row->weights + t * CVP_BLOCK, blocks);
             const ptrdiff_t at = first * p->dst_block_stride + line->dst + o * p->dst_step;
             EACH_SUM sink_vector(&p->sink, p->sink.half ? CVP_F16 : CVP_F32,
-                                 at + place(i, p->dst_block_stride), sum[i]);
+                                 at + column_offset(i, p->dst_block_stride), sum[i]);
         }
 }
 

@@ -27,11 +27,6 @@ CVP_INLINE void add_product(vec sum[MOST_VECS], vec scalar, const vec row[MOST_V
     EACH_VEC sum[v] = vec_fma(scalar, row[v], sum[v]);
 }
 
-/** Where register `v` of a row goes, in elements. */
-CVP_INLINE ptrdiff_t column_offset(int v, ptrdiff_t block_stride) {
-    return v / BLOCK_VECS * block_stride + v % BLOCK_VECS * VEC_LANES;
-}
-
 /** The start of a row. It is hidden, or every step would keep all rows' addresses for the next. */
 CVP_INLINE void *row_start(const void *data, cvp_type type, ptrdiff_t at) {
     const char *start = (const char *)data + at * element_bytes(type);
