@@ -26,6 +26,9 @@ CVP_INLINE void tile(const cvp_plane_mac *mac, ptrdiff_t from, ptrdiff_t to, int
         } while (++term != end);
     } while (term != terms_end);
 
+    /* Or the epilogue's constants would be loaded early, and take registers from the loop. */
+    OPAQUE(mac);
+    OPAQUE(to);
     ptrdiff_t dst_rows[MOST_ROWS];
     EACH_ROW dst_rows[r] = to + r * mac->dst_channel_stride;
     finish_tile(sum, &mac->sink, dst_rows, CVP_BLOCK, pixels, pixels, rows, vecs);

@@ -17,7 +17,7 @@ CVP_INLINE vec pixel_magnitudes(const float *values, ptrdiff_t step, cvp_loop bl
         CVP_UNROLL
         for (int i = 0; i < VEC_LANES; i++, pixel += step) {
             if (i >= n)
-                break;
+                continue;
             OPAQUE(pixel);
             CVP_UNROLL
             for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES)
