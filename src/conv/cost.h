@@ -33,7 +33,7 @@ static inline double cvp_memory_share(double bytes) {
 /** Streaming `bytes` of weights once: from L2, from L3, or more and more from memory. */
 static inline double cvp_stream_cycles(double bytes) {
     const double l2_bytes = 5e5, lines = bytes / CVP_CACHE_LINE;
-    return lines * (bytes < l2_bytes ? 1.4 : 7 + 8 * cvp_memory_share(bytes));
+    return lines * (bytes < l2_bytes ? 1.4 : 9 + 6 * cvp_memory_share(bytes));
 }
 
 /** Arithmetic and the stream that feeds it overlap, though not perfectly. */

@@ -117,6 +117,8 @@ static void multiply_stretches(const cvp_job *job, const cvp_product *whole, con
                     part.sink = cvp_sink_at(&whole->sink, 0, to);
                     part.rows = whole->rows - cvp_max(w + stretch->out[2] - axis[2].out, 0);
                     cvp_multiply(job, &part);
+                    /* In a network, weights are cold at their first use however few they are. */
+                    part.cached = part.depth * part.channels <= CVP_CACHED_WEIGHTS;
                 }
 }
 
@@ -152,7 +154,7 @@ static void run(const cvp_job *job, void *scratch) {
                            .channels = channels,
                            .dst_block_stride = target->block_stride,
                            .spare_lanes = target->spare_lanes,
-                           .cached = depth * channels <= CVP_CACHED_WEIGHTS,
+
                            .sink = sinks ? cvp_job_sink(job) : (cvp_sink){.data = w.sums.base},
                            .src_ahead = staged || planar || source.image_stride < 256 << 10
                                             ? 0
