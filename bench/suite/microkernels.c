@@ -206,7 +206,8 @@ static void time_transform(bench_state *state, cvp_isa isa, const void *argument
                                   .dst_step = CVP_BLOCK,
                                   .points = points,
                                   .length = length,
-                                  .end = length};
+                                  .end = length,
+                                  .upcoming = (const char *)c.src};
     const size_t element_bytes = sizeof(float[TILES][CVP_BLOCK]);
     const size_t read = element_bytes * (size_t)c.transform.points;
     const size_t written = t->of_inputs ? read : element_bytes * (size_t)t->outputs;

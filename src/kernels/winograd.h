@@ -91,8 +91,8 @@ typedef struct cvp_transform {
     cvp_loop loop[CVP_AXES];
     ptrdiff_t src_step, dst_step;
     int points, length, begin, end;
-    /** Each step prefetches the next `pace` bytes from here on, up to half as many lines as points.
-     */
+    /** Each step prefetches the next `pace` bytes from here on, at most `points` half lines. Not
+     * NULL. */
     const char *upcoming;
     ptrdiff_t pace;
 } cvp_transform;

@@ -31,6 +31,7 @@ static void try_transforms(const cvp_kernels *kernels, rng *r) {
     float *weights = integers(r, CVP_F32, taps);
     if (t.length < points)
         weights[taps - 1] = 0;
+    t.upcoming = (const char *)positions;
     const cvp_transform inputs = t;
     kernels->transform_inputs(&inputs);
     for (int position = 0; position < points; position++) {
