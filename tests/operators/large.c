@@ -126,6 +126,10 @@ Test(slow, tensors_past_two_billion_elements) {
         best--;
     EACH(line, lines) {
         cr_log_info("%s", *line);
-        check_corner(parse("%s isa=%d", *line, best));
+        trial t = parse("%s isa=%d", *line, best);
+        /* The other algorithms take a group at a time, as in the dense lines, and very slowly. */
+        if (t.groups > 1)
+            t.algorithm = parse("algorithm=depthwise").algorithm;
+        check_corner(t);
     }
 }
