@@ -91,8 +91,7 @@ typedef struct cvp_transform {
     cvp_loop loop[CVP_AXES];
     ptrdiff_t src_step, dst_step;
     int points, length, begin, end;
-    /** Each step prefetches the next `pace` bytes from here on, at most `points` half lines. Not
-     * NULL. */
+    /** Not NULL. Each step prefetches the next `pace` bytes, up to half a line for each point. */
     const char *upcoming;
     ptrdiff_t pace;
 } cvp_transform;
