@@ -32,8 +32,7 @@ static bool spreads(const cvp_problem *problem) {
     return (problem->in_channels > 1 || problem->out_channels > 1) && !twists(problem);
 }
 
-/** Whether lines are so short that sliding would reuse nothing, and no staging is needed instead.
- */
+/** Whether lines are so short that sliding would reuse nothing, and nothing needs staging. */
 static bool goes_pixelwise(const cvp_problem *problem) {
     const cvp_axis *width = &problem->axis[2];
     return width->out <= 2 && width->dilation == 1 &&
@@ -337,8 +336,10 @@ static void run(const cvp_job *job, void *scratch) {
 
 static void describe(const cvp_problem *problem, const cvp_recipe *recipe, char *text,
                      size_t size) {
-    if (goes_pixelwise(problem) || streams(problem))
-        (void)snprintf(text, size, goes_pixelwise(problem) ? "pixelwise" : "stream");
+    if (goes_pixelwise(problem))
+        (void)snprintf(text, size, "pixelwise");
+    else if (streams(problem))
+        (void)snprintf(text, size, "stream");
     else
         cvp_describe_strips(problem, recipe, text, size);
 }

@@ -33,8 +33,7 @@ static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, const cvp
 /** Enough rows to pay for streaming the weights, and few enough inputs to stay in L2. */
 static cvp_box choose_box(const cvp_problem *problem, bool planar, int64_t unit[CVP_AXES]) {
     const int64_t pixels = 1536, staged_floats = 96 << 10;
-    /* A row is cut into whole vectors where it is transposed, and else into whole register tiles.
-     */
+    /* A row is cut into whole vectors where it is transposed, and else into register tiles. */
     unit[0] = unit[1] = 1;
     unit[2] = cvp_is_planar(&problem->src) || cvp_is_planar(&problem->dst) || planar
                   ? CVP_BLOCK
@@ -154,7 +153,6 @@ static void run(const cvp_job *job, void *scratch) {
                            .channels = channels,
                            .dst_block_stride = target->block_stride,
                            .spare_lanes = target->spare_lanes,
-
                            .sink = sinks ? cvp_job_sink(job) : (cvp_sink){.data = w.sums.base},
                            .src_ahead = staged || planar || source.image_stride < 256 << 10
                                             ? 0

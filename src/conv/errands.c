@@ -57,7 +57,6 @@ cvp_errands cvp_list_errands(const cvp_job *job, int kinds, int64_t steps, uintp
     const int64_t cached_elements = 256 << 10;
     uintptr_t *end = list;
     cvp_view src;
-    kinds &= 3;
 
     if (kinds & CVP_FETCH_SRC && problem->batch * problem->src.image_stride > cached_elements &&
         next_source(job, &src))

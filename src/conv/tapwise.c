@@ -90,7 +90,6 @@ static void add_tap(const cvp_job *job, const workspace *w, const int64_t tap[CV
                     int64_t index) {
     cvp_job pointwise = *job;
     cvp_view sums = w->sums;
-
     for (int a = 0; a < CVP_AXES; a++) {
         const cvp_axis *axis = &job->axis[a];
         const cvp_range reached = cvp_outputs_inside(axis, tap[a]);

@@ -71,8 +71,7 @@ static void lay_out(engine *e, cvp_arena *arena, const cvp_problem *problem, boo
     e->out = make_stack(e, chunk->tiles, 0, false);
     const int64_t in_floats = nest->pieces * e->planes * e->in.tiles.block_stride,
                   out_floats = cvp_blocks(channels) * e->out.tiles.block_stride;
-    /* The products of each position replace the inputs of the one before, which halves the memory.
-     */
+    /* Each position's products replace the inputs of the one before, which halves the memory. */
     e->in.tiles.base =
         cvp_take(arena, planar ? in_floats : cvp_max(in_floats, out_floats), sizeof(float));
     e->in.tiles.offset = e->in.position_stride[2];
@@ -178,8 +177,7 @@ static band make_band(const engine *e, int64_t image, int64_t plane, int64_t fir
     return b;
 }
 
-/** In parts that stay in cache for their second reading: some planes, or some of a plane.
- */
+/** In parts that stay in cache for their second reading: some planes, or some of a plane. */
 static void read_image(const engine *e, int64_t image) {
     const cvp_job *job = e->job;
     const int64_t inputs = cvp_volume(e->chunk.in), cached_floats = 24 << 10;
@@ -253,7 +251,6 @@ static void multiply_positions(const engine *e, int slice) {
                            .spare_lanes = true,
                            .cached = light,
                            .sink = {.data = cvp_floats(&e->out.tiles)},
-
                            .errands = errands.quota ? &errands : NULL};
     const float *weights = job->weights;
     for (int d = 0; d < tiling[0].points; d++)

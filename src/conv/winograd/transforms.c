@@ -103,6 +103,10 @@ static int plan_passes(const walker *w, pass passes[CVP_AXES]) {
     return count;
 }
 
+static int64_t count_steps(const cvp_transform *t) {
+    return t->loop[0].count * t->loop[1].count * t->loop[2].count;
+}
+
 static void run_pass(walker *w, pass *p, const float *src, float *dst, int64_t tiles) {
     cvp_transform *t = &p->transform;
     p->tiles->count = tiles;
@@ -111,7 +115,7 @@ static void run_pass(walker *w, pass *p, const float *src, float *dst, int64_t t
         t->sink.data = dst + p->dst;
     t->upcoming = w->upcoming;
     t->pace = w->pace;
-    w->upcoming += t->loop[0].count * t->loop[1].count * t->loop[2].count * w->pace;
+    w->upcoming += count_steps(t) * w->pace;
     w->kernel(t);
 }
 
@@ -131,8 +135,7 @@ static void transform_row(walker *w, ptrdiff_t in_space, ptrdiff_t in_stack, int
     const int64_t batch = count > 1 ? batch_tiles(w->nest) : tiles;
     int64_t steps = 0;
     for (const pass *p = passes; p < passes + count; p++)
-        steps +=
-            p->transform.loop[0].count * p->transform.loop[1].count * p->transform.loop[2].count;
+        steps += count_steps(&p->transform);
     w->pace = (int)(stack_step * (ptrdiff_t)sizeof(float)) / (int)steps;
     for (int64_t block = 0; block < cvp_blocks(w->space->channels); block++)
         for (int64_t tile = 0; tile < tiles; tile += batch) {

@@ -133,8 +133,7 @@ typedef struct cvp_guard {
     ptrdiff_t *src_rows, *dst_rows;
     cvp_run *runs;
     float *staged;
-    /** Whether no output can be trusted: the plan was resized to a map far smaller than its tile.
-     */
+    /** Whether no output can be trusted: a resize left a map far smaller than the tile. */
     bool distrusts;
 } cvp_guard;
 
