@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(convpool VERSION 0.1.0 LANGUAGES C
+project(convpool VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "CPU convolution and pooling kernels for inference engines")
 
 option(CONVPOOL_PTHREADPOOL "Build convpool::pthreadpool, a ready executor" OFF)

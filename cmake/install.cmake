@@ -16,7 +16,8 @@ install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 # With no dependency to find, the exported targets are the whole configuration file.
 set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/convpool)
 install(EXPORT convpool NAMESPACE convpool:: FILE convpoolConfig.cmake DESTINATION ${config_dir})
-write_basic_package_version_file(convpoolConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+# Source that was written for an earlier minor version still compiles.
+write_basic_package_version_file(convpoolConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/convpoolConfigVersion.cmake DESTINATION ${config_dir})
 
 # The path is relative to the .pc file, so that the tarball works wherever it is unpacked.

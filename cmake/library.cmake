@@ -17,7 +17,7 @@ endif()
 set(CONVPOOL_FLAGS_avx2 -mavx2 -mfma -mf16c)
 set(CONVPOOL_FLAGS_avx512 ${CONVPOOL_FLAGS_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 
-# GCC's first scheduling pass hoists loads until the register tiles spill.
+# GCC's first scheduling pass hoists loads until the microtiles spill.
 set(CONVPOOL_FLAGS_neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
 
 find_path(SIMDE_INCLUDE_DIR simde/x86/sse2.h REQUIRED)
@@ -32,15 +32,21 @@ function(convpool_objects target)
   set(CONVPOOL_OBJECTS ${CONVPOOL_OBJECTS} $<TARGET_OBJECTS:${target}> PARENT_SCOPE)
 endfunction()
 
-file(GLOB neutral_sources CONFIGURE_DEPENDS src/*/*.c src/conv/*/*.c arch/*.c)
+file(GLOB_RECURSE neutral_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER neutral_sources EXCLUDE REGEX "/src/pthreadpool/[^/]*$")
-convpool_objects(convpool_neutral ${neutral_sources})
+
+# Packed weights carry a hash of the library's sources, so no change to their order can go unmarked.
+file(GLOB_RECURSE hashed_sources CONFIGURE_DEPENDS src/*.[ch] src/*.def arch/*.[ch])
+add_custom_command(OUTPUT fingerprint.c VERBATIM
+  COMMAND ${CMAKE_COMMAND} "-DSOURCES=${hashed_sources}" -P ${PROJECT_SOURCE_DIR}/cmake/fingerprint.cmake
+  DEPENDS ${hashed_sources} cmake/fingerprint.cmake)
+convpool_objects(convpool_neutral ${neutral_sources} arch/backends.c fingerprint.c)
 
 # Each kernel body is compiled once per ISA, against that ISA's vec.h.
-file(GLOB kernel_sources CONFIGURE_DEPENDS arch/kernels/*.c)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS arch/kernels/*.c)
 foreach(isa IN LISTS CONVPOOL_ISAS)
   convpool_objects(convpool_${isa} ${kernel_sources})
-  target_include_directories(convpool_${isa} PRIVATE arch/${isa} arch)
+  target_include_directories(convpool_${isa} PRIVATE arch/${isa} arch/kernels)
   # Kernels say how to unroll: -O3 only makes them larger, and without -O they are of no use.
   target_compile_options(convpool_${isa} PRIVATE -O2 ${CONVPOOL_FLAGS_${isa}})
 endforeach()

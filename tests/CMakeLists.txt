@@ -1,8 +1,14 @@
 find_library(CRITERION_LIBRARY criterion REQUIRED)
 find_package(Threads REQUIRED)
 
+option(CONVPOOL_EMULATE_AVX512 "Run the AVX-512 back end on AVX2, lane by lane" OFF)
+if(CONVPOOL_EMULATE_AVX512)
+  target_include_directories(convpool_avx512 PRIVATE avx512)
+  target_compile_options(convpool_avx512 PRIVATE -O1 -mno-avx512f -Wno-psabi -Wno-pass-failed)
+endif()
+
 add_library(harness STATIC harness/buffer.c harness/compare.c harness/executor.c harness/failure.c
-            harness/fixture.c harness/job.c harness/layers.c harness/random.c harness/trial.c)
+            harness/data.c harness/fixture.c harness/job.c harness/layers.c harness/random.c harness/trial.c)
 convpool_strict(harness)
 target_include_directories(harness PUBLIC . ../src)
 target_link_libraries(harness PUBLIC convpool::static Threads::Threads m)
@@ -77,6 +83,6 @@ if(NOT CMAKE_CROSSCOMPILING AND NOT CONVPOOL_SANITIZE)
   # The system's Python is the one that has the package python3-numpy.
   find_program(NUMPY_PYTHON python3 HINTS /usr/bin REQUIRED)
   add_test(NAME python COMMAND ${NUMPY_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/python/test_convpool.py)
-  set_property(TEST python PROPERTY ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/scripts
+  set_property(TEST python PROPERTY ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/python
                                                 CONVPOOL_LIBRARY=$<TARGET_FILE:convpool>)
 endif()

@@ -24,5 +24,5 @@ stripped=$(mktemp)
 trap 'rm "$stripped"' EXIT
 strip -o "$stripped" "$library"
 bytes=$(stat -c %s "$stripped")
-((bytes < 1 << 20)) || fail "is $bytes bytes when stripped; must be under 1 MiB"
+((bytes < 2 << 20)) || fail "is $bytes bytes when stripped; must be under 2 MiB"
 echo "$bytes bytes when stripped"

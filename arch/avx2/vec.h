@@ -6,11 +6,11 @@
 
 enum { VEC_LANES = 8 };
 
-#define MAC_BLOCKS 1
-#define MAC_ROWS(vecs) ((vecs) == 2 ? 6 : 8)
-enum { MAC_TERMS = 1 };
+#define GEMM_BLOCKS 1
+#define GEMM_BEST_BLOCKS 1
+#define GEMM_ROWS(vecs) ((vecs) == 2 ? 6 : 8)
+enum { GEMM_TERMS = 1 };
 enum { STRIP_OUTPUTS = 8, STRIP_TAPS = 5 };
-enum { STREAM_HALF_ROWS = 3 };
 enum { VEC_MAX_OPERATIONS = 3, VEC_QUICK_PICKS = 0, VEC_EMULATES = 0 };
 
 typedef float vec __attribute__((vector_size(sizeof(__m256))));

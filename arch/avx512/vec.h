@@ -8,20 +8,22 @@ enum { VEC_LANES = 16 };
 
 /*
  * 24 sums where they fit; more than 8 rows would run out of address registers. Intel's cores load
- * little more than one full register a cycle, so narrow tiles broadcast two inputs at once.
+ * little more than one full register a cycle, so narrow microtiles broadcast two inputs at once.
  */
-#define MAC_BLOCKS 4
-#define MAC_PAIRED_BLOCKS 2
-#define MAC_ROWS(vecs) ((vecs) % 2 ? 8 : 6)
-enum { MAC_TERMS = 1 };
+#define GEMM_BLOCKS 4
+#define GEMM_BEST_BLOCKS 4
+#define GEMM_PAIRED_BLOCKS 2
+#define GEMM_ROWS(vecs) ((vecs) % 2 ? 8 : 6)
+enum { GEMM_TERMS = 1 };
 enum { STRIP_OUTPUTS = 16, STRIP_TAPS = 7 };
-enum { STREAM_HALF_ROWS = 3 };
 enum { VEC_MAX_OPERATIONS = 2, VEC_QUICK_PICKS = 1, VEC_EMULATES = 0 };
 
 typedef float vec __attribute__((vector_size(sizeof(__m512))));
 typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));
 
+#ifdef __AVX512F__ /* Not under emulation. */
 #define VEC_HOLD(v) __asm__("" : "+v"(v))
+#endif
 
 CVP_INLINE vec vec_splat(float x) { return _mm512_set1_ps(x); }
 CVP_INLINE vec vec_splat_pair(const float *p) {

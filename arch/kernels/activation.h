@@ -1,4 +1,4 @@
-/* The activations of the epilogue. Each passes NaN through. */
+/* The curves of the epilogue. Each passes NaN through. */
 #ifndef CVP_ARCH_ACTIVATION_H
 #define CVP_ARCH_ACTIVATION_H
 
@@ -41,18 +41,24 @@ CVP_INLINE vec normal_cdf(vec x) {
     return vec_select(x < vec_zero(), tail, one - tail);
 }
 
-/** Any kind but a clamp, which callers keep inline. */
-CVP_INLINE vec activate_curved(vec x, const cvp_activation *activation) {
+/** The lanes of `x` are the channels from `channel` on, or if `planar` pixels of that channel. */
+CVP_INLINE vec apply_curve(vec x, cvp_curve curve, const cvp_channel_operand *operand, int channel,
+                           bool planar) {
     /* So that -Inf times a gate of 0 gives the limit, 0. */
     const vec gated = vec_max(vec_splat(-FLT_MAX), x);
-    switch (activation->kind) {
-    case CVP_LEAKY_RELU: return vec_select(x < vec_zero(), x * vec_splat(activation->slope), x);
-    case CVP_SIGMOID: return sigmoid(x);
-    case CVP_SILU: return gated * sigmoid(x);
-    case CVP_HARD_SWISH:
-        return gated * vec_clamp((x + vec_splat(3)) * vec_splat(1.F / 6), vec_zero(), vec_splat(1));
-    default: return gated * normal_cdf(x);
+    switch (curve) {
+    case CVP_NO_CURVE: return x;
+    case CVP_CURVE_LEAKY: {
+        const float *slope = operand->values + channel;
+        return vec_select(x < vec_zero(), x * (planar ? vec_splat(*slope) : vec_load(slope)), x);
     }
+    case CVP_CURVE_SIGMOID: return sigmoid(x);
+    case CVP_CURVE_SILU: return gated * sigmoid(x);
+    case CVP_CURVE_HARD_SWISH:
+        return gated * vec_clamp((x + vec_splat(3)) * vec_splat(1.F / 6), vec_zero(), vec_splat(1));
+    case CVP_CURVE_GELU: return gated * normal_cdf(x);
+    }
+    CVP_UNREACHABLE();
 }
 
 #endif

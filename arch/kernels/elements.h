@@ -1,4 +1,4 @@
-/* Vectors of tensor elements: either type, any count up to a register, any stride. */
+/* Vectors of tensor elements: any type, any count up to a register, any stride. */
 #ifndef CVP_ARCH_ELEMENTS_H
 #define CVP_ARCH_ELEMENTS_H
 
@@ -13,39 +13,29 @@ CVP_INLINE ptrdiff_t column_offset(ptrdiff_t v, ptrdiff_t block_stride) {
 
 /** Elements `at` to `at + n` of `data`; the other lanes are 0. */
 CVP_INLINE vec load_elements(const void *data, cvp_type type, ptrdiff_t at, int n) {
-    if (type == CVP_F16) {
-        const uint16_t *p = (const uint16_t *)data + at;
-        return n == VEC_LANES ? vec_load_half(p) : vec_load_half_n(p, n);
+    const void *p = cvp_advance(data, type, at);
+    switch (type) {
+    case CVP_F32: return n == VEC_LANES ? vec_load(p) : vec_load_n(p, n);
+    case CVP_F16: return n == VEC_LANES ? vec_load_half(p) : vec_load_half_n(p, n);
     }
-    const float *p = (const float *)data + at;
-    return n == VEC_LANES ? vec_load(p) : vec_load_n(p, n);
+    CVP_UNREACHABLE();
 }
 
 CVP_INLINE void store_elements(void *data, cvp_type type, ptrdiff_t at, vec v, int n) {
-    if (type == CVP_F16 && n == VEC_LANES)
-        vec_store_half((uint16_t *)data + at, v);
-    else if (type == CVP_F16)
-        vec_store_half_n((uint16_t *)data + at, v, n);
-    else if (n == VEC_LANES)
-        vec_store((float *)data + at, v);
-    else
-        vec_store_n((float *)data + at, v, n);
+    void *p = cvp_advance(data, type, at);
+    switch (type) {
+    case CVP_F32: n == VEC_LANES ? vec_store(p, v) : vec_store_n(p, v, n); break;
+    case CVP_F16: n == VEC_LANES ? vec_store_half(p, v) : vec_store_half_n(p, v, n); break;
+    }
 }
 
-/** A register of biases, if there are any. Adding -0 changes nothing, not even a zero's sign. */
-CVP_INLINE vec load_bias(const float *bias, int at) {
-    if (bias)
-        return vec_load(bias + at);
-    return vec_splat(-0.F);
-}
-
-/** Sends a sum that has its bias to a sink whose data is of `type`. */
-CVP_INLINE void sink_vector(const cvp_sink *sink, cvp_type type, ptrdiff_t at, vec sum) {
-    if (type == CVP_F32 && sink->addend)
-        sum += vec_load(sink->addend + at);
-    if (sink->clamps)
-        sum = vec_clamp(sum, vec_splat(sink->min), vec_splat(sink->max));
-    store_elements(sink->data, type, at, sum, VEC_LANES);
+/** Whether loads and stores are short enough to unroll: not where a conversion takes a call. */
+CVP_INLINE bool is_cheap(cvp_type type) {
+    switch (type) {
+    case CVP_F32: return true;
+    case CVP_F16: return !VEC_EMULATES;
+    }
+    CVP_UNREACHABLE();
 }
 
 /** Copies `n` elements between two strided arrays. */

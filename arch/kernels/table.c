@@ -3,16 +3,16 @@
 
 extern const cvp_kernels KERNEL(kernels);
 
+static const cvp_gemm *const gemms[] = {&KERNEL(gemm_f32), NULL};
+
 #define CVP_SLOT(contract, name) .name = KERNEL(name),
 const cvp_kernels KERNEL(kernels) = {.isa = VEC_ISA,
+                                     .features = CVP_COMPILED_FEATURES,
                                      .lanes = VEC_LANES,
-                                     .mac_blocks = MAC_BLOCKS,
-                                     .mac_rows = MAC_ROWS(MAC_BLOCKS * BLOCK_VECS),
-                                     .mac_paired_blocks = MAC_PAIRED_BLOCKS,
-                                     .mac_rows_at = {MAC_ROWS(BLOCK_VECS), MAC_ROWS(2 * BLOCK_VECS),
-                                                     MAC_ROWS(3 * BLOCK_VECS),
-                                                     MAC_ROWS(4 * BLOCK_VECS)},
-                                     .stream_half_rows = STREAM_HALF_ROWS,
+                                     .gemms = gemms,
+                                     .planar_blocks = GEMM_BEST_BLOCKS,
+                                     .planar_rows = GEMM_ROWS(GEMM_BEST_BLOCKS * BLOCK_VECS),
+                                     .streams_any_type = !VEC_EMULATES,
                                      .max_operations = VEC_MAX_OPERATIONS,
                                      .quick_picks = VEC_QUICK_PICKS,
                                      .strip_outputs = STRIP_OUTPUTS,

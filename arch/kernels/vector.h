@@ -16,13 +16,13 @@
  *   vec_pick(a, b, i)    lane i of a followed by b, in each lane; anything where i is negative
  *   VEC_EMULATES         whether float16 and picks take many operations, so are not worth unrolling
  *
- * and the tile sizes and costs that src/kernels/kernels.h describes. It may also replace the
+ * and the microtile sizes and costs that src/kernels describes. It may also replace the
  * defaults below.
  */
 #ifndef CVP_ARCH_VECTOR_H
 #define CVP_ARCH_VECTOR_H
 
-#include "core/sizes.h"
+#include "base/sizes.h"
 #include "kernels/kernels.h"
 
 #include "vec.h"
@@ -35,6 +35,7 @@ enum { BLOCK_VECS = CVP_BLOCK / VEC_LANES };
 #define CVP_DECLARE(contract, name) contract KERNEL(name);
 CVP_KERNEL_SLOTS(CVP_DECLARE)
 #undef CVP_DECLARE
+extern const cvp_gemm KERNEL(gemm_f32);
 
 /**
  * Hides an integer's value from the optimiser, which would otherwise precompute every multiple of a
@@ -129,8 +130,8 @@ CVP_INLINE void vec_store_half_n(uint16_t *p, vec v, int n) {
 #endif
 
 /* For paired panels only: p[0] and p[1] in turn, and each lane exchanged with its neighbour. */
-#ifndef MAC_PAIRED_BLOCKS
-#define MAC_PAIRED_BLOCKS 0
+#ifndef GEMM_PAIRED_BLOCKS
+#define GEMM_PAIRED_BLOCKS 0
 CVP_INLINE vec vec_splat_pair(const float *p) {
     return vec_zip_low(vec_splat(p[0]), vec_splat(p[1]));
 }
@@ -149,7 +150,7 @@ CVP_INLINE vec vec_load_once(const float *p) {
     return v;
 }
 
-/* One or MAC_TERMS neighbouring scalars to multiply with vectors, by default left in memory. */
+/* One or GEMM_TERMS neighbouring scalars to multiply with vectors, by default left in memory. */
 #ifndef VEC_HAS_SCALARS
 typedef const float *vec_scalars;
 CVP_INLINE vec_scalars vec_load_scalars(const float *p, int count) {

@@ -7,11 +7,11 @@
 enum { VEC_LANES = 4 };
 
 /* 20 sums, 5 quads and 4 weights; a sixth row would spill. */
-#define MAC_BLOCKS 1
-#define MAC_ROWS(vecs) ((vecs) > 2 ? 5 : 8)
-enum { MAC_TERMS = 4 };
+#define GEMM_BLOCKS 1
+#define GEMM_BEST_BLOCKS 1
+#define GEMM_ROWS(vecs) ((vecs) > 2 ? 5 : 8)
+enum { GEMM_TERMS = 4 };
 enum { STRIP_OUTPUTS = 16, STRIP_TAPS = 7 };
-enum { STREAM_HALF_ROWS = 3 };
 enum { VEC_MAX_OPERATIONS = 1, VEC_QUICK_PICKS = 1, VEC_EMULATES = 0 };
 
 typedef float32x4_t vec;

@@ -10,11 +10,11 @@
 
 enum { VEC_LANES = 4 };
 
-#define MAC_BLOCKS 1
-#define MAC_ROWS(vecs) ((vecs) > 2 ? 2 : 4)
-enum { MAC_TERMS = 1 };
+#define GEMM_BLOCKS 1
+#define GEMM_BEST_BLOCKS 1
+#define GEMM_ROWS(vecs) ((vecs) > 2 ? 2 : 4)
+enum { GEMM_TERMS = 1 };
 enum { STRIP_OUTPUTS = 8, STRIP_TAPS = 4 };
-enum { STREAM_HALF_ROWS = 0 };
 enum { VEC_MAX_OPERATIONS = 3, VEC_QUICK_PICKS = 0, VEC_EMULATES = 1 };
 
 typedef float vec __attribute__((vector_size(sizeof(simde__m128))));

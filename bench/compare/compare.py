@@ -1,7 +1,8 @@
-"""Times convpool against oneDNN and ONNX Runtime on the layers in workload files."""
+"""Times convpool against oneDNN and ONNX Runtime on listed or on random layers."""
 
 import argparse
 import csv
+import dataclasses
 import os
 import re
 import signal
@@ -10,8 +11,9 @@ from pathlib import Path
 from typing import TextIO
 
 import report
-from measure import MeasureError, Measurement, measure
-from workloads import COLUMNS, Layer, Row, WorkloadError, read_workload
+from generate import generate
+from measure import DATA, MeasureError, Measurement, measure
+from workloads import COLUMNS, LAYOUTS, Layer, Row, WorkloadError, read_workload
 
 PROGRAM = Path(__file__).resolve().parents[2] / "build/compare/bench/compare/time_layer"
 # Under --layout blocked, the best layout for these may be a plain one.
@@ -28,10 +30,12 @@ def tile(text: str) -> str:
     return text
 
 
-def parse_options() -> argparse.Namespace:
+def parse_options(arguments: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/compare", description=__doc__)
     add = parser.add_argument
-    add("files", nargs="+", type=Path, metavar="FILE.csv")
+    add("files", nargs="*", type=Path, metavar="FILE.csv")
+    add("--random", type=int, default=0, metavar="N", help="also N generated layers")
+    add("--seed", type=int, default=0, metavar="S", help="of the generated layers")
     add("--family", type=names, default=[], metavar="F,..", help="only these families")
     add("--network", type=names, default=[], metavar="N,..", help="only these networks")
     add("--match", default="", metavar="REGEX", help="only rows that match, as printed or as CSV")
@@ -43,7 +47,8 @@ def parse_options() -> argparse.Namespace:
         help="caps oneDNN too",
     )
     add("--threads", type=int, default=1, metavar="N")
-    add("--layout", type=str.lower, choices=("blocked", "last", "first"), default="blocked")
+    add("--layout", type=str.lower, choices=LAYOUTS, help="in place of each row's own")
+    add("--data", type=str.lower, choices=DATA, default=DATA[0], help="what the tensors hold")
     add("--dtype", type=str.lower, choices=("f32", "f16"), default="f32", help="of our side")
     add("--csv", type=Path, metavar="OUT", help="also write the rows with their times")
     add("--algorithm", metavar="NAME", help="force our convolution algorithm")
@@ -59,7 +64,9 @@ def parse_options() -> argparse.Namespace:
     ):
         rivals.add_argument(flag, dest="rivals", action="store_const", const=value, help=text)
     parser.set_defaults(rivals="peers")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
+    if not options.files and options.random <= 0:
+        parser.error("give a workload file, or --random with a count above 0")
 
     cores = len(os.sched_getaffinity(0))
     if not 1 <= options.threads <= cores:
@@ -96,8 +103,8 @@ def measure_all(rows: list[Row], options: argparse.Namespace) -> report.Results:
     measured: dict[tuple[Layer, str], Measurement] = {}
     results = []
     for number, row in enumerate(rows, 1):
-        plain = options.layout == "blocked" and row.family in PLAIN_FAMILIES
-        key = (row.layer, "any" if plain else options.layout)
+        plain = row.layout == "blocked" and row.family in PLAIN_FAMILIES
+        key = (row.layer, "any" if plain else row.layout)
         progress = f"{number}/{len(rows)}"
         try:
             if key not in measured:
@@ -113,7 +120,7 @@ def measure_all(rows: list[Row], options: argparse.Namespace) -> report.Results:
 
 def write_csv(file: TextIO, results: report.Results) -> None:
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow([*COLUMNS, "ours_us", "peer_us", "peer", "algorithm", "error"])
+    writer.writerow([*COLUMNS, "layout", "ours_us", "peer_us", "peer", "algorithm", "error"])
     for row, m in results:
         alone = m.rival is m.ours
         peer = ("", "") if alone else (m.rival.us, m.rival.name)
@@ -124,7 +131,11 @@ def write_csv(file: TextIO, results: report.Results) -> None:
 def compare(options: argparse.Namespace) -> int:
     """Returns how many rows failed."""
     rows = [row for path in options.files for row in read_workload(path)]
+    rows += generate(options.random, options.seed, options.family)
+    rows = [dataclasses.replace(row, layout=options.layout or row.layout) for row in rows]
     chosen = select(rows, options)
+    layouts = {row.layout for row in chosen}
+    options.layout = layouts.pop() if len(layouts) == 1 else "mixed"
     if options.csv and options.csv.exists() and any(map(options.csv.samefile, options.files)):
         raise WorkloadError(f"--csv would overwrite the workload {options.csv}")
     with open(options.csv or os.devnull, "w", newline="", encoding="utf-8") as output:

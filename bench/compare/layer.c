@@ -87,9 +87,27 @@ static cvp_pool_desc pool_like(const cvp_conv_desc *conv, cvp_pool_kind kind) {
     return d;
 }
 
+typedef enum data { UNIFORM, HEAT_MAP, SPECTROGRAM, DENORMAL_INPUTS, DENORMAL_WEIGHTS } data;
+
+static const float DENORMAL = 1e-39F;
+
+/* Gaussian blobs on a grid of 24 pixels; or noise under bands that span eight orders of magnitude.
+ */
+static void add_contrast(data kind, const cvp_shape *shape, float *values) {
+    for (int64_t i = 0; i < shape_elements(shape); i++) {
+        float squared_distance = 0, outermost = 0;
+        int64_t rest = i;
+        for (int axis = shape->rank - 1; axis >= 0; rest /= shape->size[axis--]) {
+            outermost = (float)(rest % shape->size[axis]);
+            squared_distance += powf(fmodf(outermost, 24) - 11.5F, 2);
+        }
+        values[i] *= values[i] * (kind == HEAT_MAP ? expf(-squared_distance / 8)
+                                                   : powf(1e4F, sinf(outermost / 2)));
+    }
+}
+
 /* Rounded to `type`, so that a float32 peer gets the same values as we do. */
-static float *random_values(int64_t count, float scale, cvp_type type) {
-    float *values = buffer_random(count, scale);
+static float *rounded_to(cvp_type type, float *values, int64_t count) {
     if (type != CVP_F32) {
         cvp_shape shape = flat_shape(count);
         void *rounded = buffer_converted(&shape, values, type, CVP_CHANNELS_FIRST);
@@ -100,13 +118,15 @@ static float *random_values(int64_t count, float scale, cvp_type type) {
     return values;
 }
 
-static void make_weights(layer *l) {
+static void make_weights(layer *l, data kind) {
     int64_t fan_in = l->conv.in_channels / l->conv.groups;
     for (int axis = 0; axis < l->conv.rank; axis++)
         fan_in *= l->conv.window.kernel[axis];
     l->weight_count = fan_in * l->conv.out_channels;
-    l->weights = random_values(l->weight_count, 2 / sqrtf((float)fan_in), l->conv.type);
-    l->bias = random_values(l->conv.out_channels, 0.25F, l->conv.type);
+    const float scale = kind == DENORMAL_WEIGHTS ? DENORMAL : 2 / sqrtf((float)fan_in);
+    l->weights = rounded_to(l->conv.type, buffer_random(l->weight_count, scale), l->weight_count);
+    l->bias =
+        rounded_to(l->conv.type, buffer_random(l->conv.out_channels, 0.25F), l->conv.out_channels);
 }
 
 layer layer_from_arguments(int count, char **words) {
@@ -119,10 +139,12 @@ layer layer_from_arguments(int count, char **words) {
         .threads = (int)number(given, "threads"),
         .seconds = strtod(text(given, "seconds"), NULL),
     };
+    const data kind = (data)CHOICE(given, "data", "uniform", "heat_map", "spectrogram",
+                                   "denormal_inputs", "denormal_weights");
     if (layer_is_conv(&l)) {
         l.conv.transposed = l.op == CONV_TRANSPOSE;
         MUST(cvp_conv_infer_shape, &l.conv, &l.dst_shape);
-        make_weights(&l);
+        make_weights(&l, kind);
     } else {
         l.pool = pool_like(&l.conv, l.op == AVG_POOL ? CVP_POOL_AVERAGE : CVP_POOL_MAX);
         l.pool.ceil_mode = number(given, "ceil_mode") != 0;
@@ -131,7 +153,11 @@ layer layer_from_arguments(int count, char **words) {
     l.src_shape = l.dst_shape;
     l.src_shape.channels = l.conv.in_channels;
     memcpy(l.src_shape.size, l.conv.size, sizeof l.conv.size);
-    l.src = random_values(shape_elements(&l.src_shape), 1, l.conv.type);
+    const int64_t elements = shape_elements(&l.src_shape);
+    l.src = buffer_random(elements, kind == DENORMAL_INPUTS ? DENORMAL : 1);
+    if (kind == HEAT_MAP || kind == SPECTROGRAM)
+        add_contrast(kind, &l.src_shape, l.src);
+    rounded_to(l.conv.type, l.src, elements);
     return l;
 }
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from workloads import Layer
 
 ROUND_SECONDS = 0.08
+DATA = ("uniform", "heat_map", "spectrogram", "denormal_inputs", "denormal_weights")
 ONEDNN_CAPS = {"avx2": "AVX2", "simde": "SSE41"}
 # Relative L2 error, and largest error over largest output. In float32 they are twice the library's
 # own bounds, because the other result is rounded too. float16 adds half a unit in the last place.
@@ -60,6 +61,7 @@ def measure(layer: Layer, layout: str, options: Namespace) -> Measurement:
     settings = layer.cells() | {
         "layout": layout,
         "dtype": options.dtype,
+        "data": options.data,
         "isa": options.isa,
         "threads": options.threads,
         "algorithm": options.algorithm or ("winograd" if options.tile else "auto"),

@@ -20,8 +20,8 @@ def print_heading(options: Namespace) -> None:
     rival = {"peers": "peer_us", "forced": "best_us", "none": ""}[options.rivals]
     error = "error" * (options.rivals == "peers")
     print(
-        f"{'':7} {'network':14} {'family':12} {'layer':36} {'ours_us':>10} {rival:>10} "
-        f"{'ratio' * bool(rival):>6} {'rate':>10} {error:>7}  algorithm"
+        f"{'':7} {'network':14} {'family':12} {'layer':36} {'layout':7} {'ours_us':>10} "
+        f"{rival:>10} {'ratio' * bool(rival):>6} {'rate':>10} {error:>7}  algorithm"
     )
 
 
@@ -33,7 +33,7 @@ def rate(row: Row, m: Measurement, dtype: str) -> str:
 
 
 def label(row: Row) -> str:
-    return f"{row.network[:14]:14} {row.family[:12]:12} {row.layer!s:36}"
+    return f"{row.network[:14]:14} {row.family[:12]:12} {row.layer!s:36} {row.layout:7}"
 
 
 def print_row(progress: str, row: Row, m: Measurement, options: Namespace) -> None:
@@ -96,8 +96,11 @@ def print_networks(results: Results, whole: set[str], options: Namespace) -> Non
 
 
 def print_worst(results: Results) -> None:
-    below = sum(m.ratio < targets.SLOWEST_LAYER for _, m in results)
-    print(f"\nworst rows ({below} below {targets.SLOWEST_LAYER})")
+    counts = (
+        f"{sum(m.ratio < floor for _, m in results)} below {floor}"
+        for floor in (targets.SLOWEST_LAYER, targets.CLIFF)
+    )
+    print(f"\nworst of {len(results)} rows ({', '.join(counts)})")
     for row, m in sorted(results, key=lambda result: result[1].ratio)[:WORST_ROWS]:
         print(f"{m.ratio:7.2f} {label(row)} {m.ours.name} against {m.rival.name}")
 
@@ -112,6 +115,21 @@ def print_losses(results: Results) -> None:
         print(f"{name!s:26} {len(values):5} {fmean(values):8.1%} {max(values):7.1%}")
 
 
+def print_against_direct(results: Results) -> None:
+    times = [
+        (m.ours.us / c.us, row)
+        for row, m in results
+        for c in m.contenders
+        if c.side == "forced" and c.name.startswith("direct") and "winograd" in m.ours.name
+    ]
+    if times:
+        worst, row = max(times, key=lambda pair: pair[0])
+        mean = geometric_mean(ratio for ratio, _ in times)
+        print(
+            f"\nWinograd's time over direct's: {mean:.2f} in the mean, {worst:.2f} at worst ({row})"
+        )
+
+
 def print_extremes(results: Results, threads: int) -> None:
     row, m = max(results, key=lambda result: result[1].ours.plan_us)
     print(f"\nlongest planning: {m.ours.plan_us:.1f} us ({row})")
@@ -123,6 +141,7 @@ def print_summary(results: Results, whole: set[str], options: Namespace) -> None
     """`whole` names the networks that have all their rows in `results`."""
     if options.rivals == "forced":
         print_losses(results)
+        print_against_direct(results)
     else:
         if options.rivals == "peers":
             print_families(results, options)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from workloads import Layer, Row
 
 SLOWEST_LAYER = 0.9
+# Of generated layers, 99% reach the first figure and all of them this one.
+CLIFF = 0.7
 
 NETWORKS = {
     "nnunet3d": 3.0,
@@ -36,34 +38,34 @@ class Group:
 
 
 GROUPS = (
-    Group("conv3d", 2.5),
+    Group("conv3d", 2.8),
     Group(
         "conv3d",
-        4.0,
+        4.6,
         "3x3x3 from 16^3",
         lambda layer: layer.kernel == (3, 3, 3) and math.prod(layer.size) >= 16**3,
     ),
-    Group("conv2d", 2.0),
+    Group("conv2d", 2.7),
     Group(
         "conv2d",
-        3.0,
+        3.4,
         "3x3 from 28x28",
         lambda layer: layer.kernel == (3, 3) and math.prod(layer.size) >= 28**2,
     ),
-    Group("conv1d", 1.6),
-    Group("strided", 1.3),
-    Group("stem", 1.3),
+    Group("conv1d", 2.1),
+    Group("strided", 1.45),
+    Group("stem", 1.45),
     Group("pointwise", 1.05),
-    Group("depthwise2d", 1.3),
-    Group("depthwise3d", 1.5),
+    Group("depthwise2d", 1.4),
+    Group("depthwise3d", 1.7),
     Group("grouped", 1.8),
     Group("transposed", 3.0),
-    Group("transposed", 1.15, "dense", lambda layer: layer.groups == 1),
-    Group("few_channels", 6.0),
+    Group("transposed", 1.4, "dense", lambda layer: layer.groups == 1),
+    Group("few_channels", 8.0),
     Group("tiny", 2.5),
     Group("window3d", 2.5),
-    Group("pool2d", 1.0, channels_first_target=3.0),
-    Group("pool3d", 1.0, channels_first_target=3.0),
+    Group("pool2d", 1.2, channels_first_target=3.0),
+    Group("pool3d", 1.2, channels_first_target=3.0),
 )
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 Axes = tuple[int, ...]
+LAYOUTS = ("blocked", "last", "first")
 OPERATIONS = ("conv", "conv_transpose", "avg_pool", "max_pool")
 
 
@@ -71,10 +72,11 @@ class Row:
     family: str
     count: int
     layer: Layer
+    layout: str = "blocked"
 
     def cells(self) -> dict[str, str]:
         own = {"network": self.network, "family": self.family, "op": self.layer.op}
-        return own | {"count": str(self.count)} | self.layer.cells()
+        return own | {"count": str(self.count)} | self.layer.cells() | {"layout": self.layout}
 
     def __str__(self) -> str:
         return f"{self.network} {self.family} {self.layer}"
@@ -121,7 +123,10 @@ def parse_row(cells: dict[str, str]) -> Row:
         output_pad=axes("output_pad", rank),
         ceil_mode=number("ceil_mode", least=0),
     )
-    return Row(cells["network"].lower(), cells["family"].lower(), number("count"), layer)
+    layout = cells.get("layout", "").lower() or "blocked"
+    if layout not in LAYOUTS:
+        raise WorkloadError(f"layout is '{cells['layout']}'; must be one of {', '.join(LAYOUTS)}")
+    return Row(cells["network"].lower(), cells["family"].lower(), number("count"), layer, layout)
 
 
 def column_name(cell: str) -> str:

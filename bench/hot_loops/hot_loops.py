@@ -9,7 +9,13 @@ from pathlib import Path
 
 from disassembly import BRANCH, Function, functions
 
-KERNELS = ("mac", "mac_planes", "pixelwise", "sliding", "stream")
+KERNELS = (
+    "product/gemm",
+    "product/planar",
+    "depthwise/pixelwise",
+    "depthwise/sliding",
+    "depthwise/stream",
+)
 # Nine weights leave too few of 16 registers, and taking fewer rows at a time is slower still.
 MAY_SPILL = {("avx2", "stream.c.o"), ("simde", "stream.c.o")}
 # The 128-bit FMA pipes of each core.

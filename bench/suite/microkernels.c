@@ -2,9 +2,8 @@
 #include "suite/roof.h"
 #include "support/support.h"
 
-#include "kernels/kernels.h"
+#include "cpu/dispatch.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 enum { FLOATS = 1 << 16 };
@@ -13,8 +12,9 @@ enum { FLOATS = 1 << 16 };
 typedef struct call {
     const cvp_kernels *kernels;
     float *src, *weights, *dst;
-    cvp_mac mac;
-    cvp_plane_mac plane_mac;
+    const cvp_gemm *gemm;
+    cvp_gemm_call product;
+    cvp_planar_gemm planar_gemm;
     cvp_streaming streaming;
     cvp_pool_job pool;
     cvp_pool_line pool_line;
@@ -27,7 +27,7 @@ typedef struct call {
 } call;
 
 static call call_new(cvp_isa isa) {
-    return (call){.kernels = cvp_arch_kernels(isa),
+    return (call){.kernels = cvp_find_kernels(isa),
                   .src = buffer_random(FLOATS, 1),
                   .weights = buffer_random(FLOATS, 1),
                   .dst = buffer_random(FLOATS, 1)};
@@ -39,16 +39,17 @@ static void call_free(call *c) {
     free(c->dst);
 }
 
-static void run_mac(void *context) {
+static void run_gemm(void *context) {
     const call *c = context;
-    c->kernels->mac(&c->mac);
+    c->gemm->multiply(&c->product);
 }
 
-/* Full tiles, whose sums have as many terms as the argument says. */
-static void time_mac(bench_state *state, cvp_isa isa, const void *argument) {
+/* Full microtiles, whose sums have as many terms as the argument says. */
+static void time_gemm(bench_state *state, cvp_isa isa, const void *argument) {
     enum { ROWS = 24 };
     call c = call_new(isa);
-    const int lanes = c.kernels->mac_blocks * CVP_BLOCK;
+    c.gemm = cvp_select_gemm(c.kernels, CVP_F32);
+    const int lanes = c.gemm->best_blocks * CVP_BLOCK;
     const cvp_run run = {.length = *(const int *)argument};
     ptrdiff_t src_rows[ROWS];
     ptrdiff_t dst_rows[ROWS];
@@ -56,30 +57,30 @@ static void time_mac(bench_state *state, cvp_isa isa, const void *argument) {
         src_rows[row] = row * run.length;
         dst_rows[row] = row * lanes;
     }
-    c.mac = (cvp_mac){.src = c.src,
-                      .weights = c.weights,
-                      .src_rows = src_rows,
-                      .dst_rows = dst_rows,
-                      .runs = &run,
-                      .rows = ROWS,
-                      .run_count = 1,
-                      .lanes = lanes,
-                      .width = lanes,
-                      .dst_block_stride = CVP_BLOCK,
-                      .sink = {.data = c.dst},
-                      .upcoming = c.weights};
+    c.product = (cvp_gemm_call){.src = c.src,
+                                .weights = c.weights,
+                                .src_rows = src_rows,
+                                .dst_rows = dst_rows,
+                                .runs = &run,
+                                .rows = ROWS,
+                                .run_count = 1,
+                                .lanes = lanes,
+                                .width = lanes,
+                                .dst_block_stride = CVP_BLOCK,
+                                .sink = {.data = c.dst},
+                                .upcoming = c.weights};
     report_flops(state, isa, 2.0 * ROWS * lanes * (double)run.length,
-                 bench_time(state, run_mac, &c));
+                 bench_time(state, run_gemm, &c));
     call_free(&c);
 }
 
-static void run_plane_mac(void *context) {
+static void run_planar_gemm(void *context) {
     const call *c = context;
-    c->kernels->mac_planes(&c->plane_mac);
+    c->kernels->planar_gemm(&c->planar_gemm);
 }
 
 /* One line under a 3x3 filter on three channels, as in a first layer. */
-static void time_plane_mac(bench_state *state, cvp_isa isa, const void *argument) {
+static void time_planar_gemm(bench_state *state, cvp_isa isa, const void *argument) {
     enum { TERMS = 27, PIXELS = 256, ROW = PIXELS + CVP_BLOCK };
     (void)argument;
     call c = call_new(isa);
@@ -87,18 +88,18 @@ static void time_plane_mac(bench_state *state, cvp_isa isa, const void *argument
     for (ptrdiff_t term = 0; term < TERMS; term++)
         terms[term] = term / 3 * ROW + term % 3;
     const cvp_line line = {0};
-    c.plane_mac = (cvp_plane_mac){.src = c.src,
-                                  .weights = c.weights,
-                                  .terms = terms,
-                                  .lines = &line,
-                                  .lines_end = &line + 1,
-                                  .term_count = TERMS,
-                                  .pixels = PIXELS,
-                                  .channels = c.kernels->mac_rows,
-                                  .dst_channel_stride = ROW,
-                                  .sink = {.data = c.dst, .bias = c.weights}};
-    report_flops(state, isa, 2.0 * TERMS * PIXELS * c.plane_mac.channels,
-                 bench_time(state, run_plane_mac, &c));
+    c.planar_gemm = (cvp_planar_gemm){.src = c.src,
+                                      .weights = c.weights,
+                                      .terms = terms,
+                                      .lines = &line,
+                                      .lines_end = &line + 1,
+                                      .term_count = TERMS,
+                                      .pixels = PIXELS,
+                                      .channels = c.kernels->planar_rows,
+                                      .dst_channel_stride = ROW,
+                                      .sink = {.data = c.dst, .epilogue.bias = c.weights}};
+    report_flops(state, isa, 2.0 * TERMS * PIXELS * c.planar_gemm.channels,
+                 bench_time(state, run_planar_gemm, &c));
     call_free(&c);
 }
 
@@ -127,7 +128,7 @@ static void time_stream(bench_state *state, cvp_isa isa, const void *argument) {
                                   .stride = 1,
                                   .src_step = CVP_BLOCK,
                                   .dst_step = CVP_BLOCK,
-                                  .sink = {.data = c.dst, .bias = c.weights}};
+                                  .sink = {.data = c.dst, .epilogue.bias = c.weights}};
     report_flops(state, isa, 2.0 * TAPS * TAPS * PIXELS * CVP_BLOCK,
                  bench_time(state, run_stream, &c));
     call_free(&c);
@@ -173,7 +174,7 @@ static void time_slide(bench_state *state, cvp_isa isa, const void *argument) {
                               .src_step = CVP_BLOCK,
                               .weight_step = weight_step,
                               .dst_step = CVP_BLOCK,
-                              .sink = {.data = c.dst, .bias = c.weights}};
+                              .sink = {.data = c.dst, .epilogue.bias = c.weights}};
     report_flops(state, isa, 2.0 * LINES * strip.outputs * CVP_BLOCK * s->taps * taps,
                  bench_time(state, run_slide, &c));
     call_free(&c);
@@ -230,7 +231,7 @@ typedef struct transfer_case {
     void (*run)(void *context);
     cvp_layout layout;
     cvp_type type;
-    cvp_activation_kind activation;
+    cvp_curve curve;
 } transfer_case;
 
 static void time_transfer(bench_state *state, cvp_isa isa, const void *argument) {
@@ -240,7 +241,7 @@ static void time_transfer(bench_state *state, cvp_isa isa, const void *argument)
     const bool loads = t->run == run_load;
     const bool first = t->layout == CVP_CHANNELS_FIRST;
     c.patch = (cvp_patch){.data = loads ? c.src : c.dst,
-                          .tile = loads ? c.dst : c.src,
+                          .scratch = loads ? c.dst : c.src,
                           .rows = 1,
                           .pixels = PIXELS,
                           .pixel_stride = first ? 1 : CVP_BLOCK,
@@ -248,12 +249,11 @@ static void time_transfer(bench_state *state, cvp_isa isa, const void *argument)
                           .type = t->type,
                           .lanes = CVP_BLOCK,
                           .width = CVP_BLOCK};
-    c.epilogue.activation =
-        (cvp_activation){.kind = t->activation, .min = -INFINITY, .max = INFINITY};
-    const size_t tile_bytes = sizeof(float[PIXELS][CVP_BLOCK]);
-    const size_t tensor_bytes = t->type == CVP_F16 ? tile_bytes / 2 : tile_bytes;
-    report_traffic(state, isa, c.src, loads ? tensor_bytes : tile_bytes, c.dst,
-                   loads ? tile_bytes : tensor_bytes, bench_time(state, t->run, &c));
+    c.epilogue.curve = t->curve;
+    const size_t scratch_bytes = sizeof(float[PIXELS][CVP_BLOCK]);
+    const size_t tensor_bytes = t->type == CVP_F16 ? scratch_bytes / 2 : scratch_bytes;
+    report_traffic(state, isa, c.src, loads ? tensor_bytes : scratch_bytes, c.dst,
+                   loads ? scratch_bytes : tensor_bytes, bench_time(state, t->run, &c));
     call_free(&c);
 }
 
@@ -270,7 +270,7 @@ static void run_pool_scan(void *context) {
 typedef struct pool_case {
     const char *name;
     void (*run)(void *context);
-    cvp_pool_kind kind;
+    cvp_reduction kind;
     int64_t taps, stride;
 } pool_case;
 
@@ -307,9 +307,9 @@ static void time_pool(bench_state *state, cvp_isa isa, const void *argument) {
 void add_microkernels(cvp_isa isa) {
     static const int SHORT_SUM = 32;
     static const int LONG_SUM = 144;
-    bench_add(isa, "kernel", "mac_32_terms", time_mac, &SHORT_SUM);
-    bench_add(isa, "kernel", "mac_144_terms", time_mac, &LONG_SUM);
-    bench_add(isa, "kernel", "mac_planes_27_terms", time_plane_mac, NULL);
+    bench_add(isa, "kernel", "gemm_32_terms", time_gemm, &SHORT_SUM);
+    bench_add(isa, "kernel", "gemm_144_terms", time_gemm, &LONG_SUM);
+    bench_add(isa, "kernel", "planar_gemm_27_terms", time_planar_gemm, NULL);
     bench_add(isa, "kernel", "stream_3x3", time_stream, NULL);
 
     static const sliding_case SLIDES[] = {{"slide_blocks_3x3", 3, false},
@@ -326,22 +326,22 @@ void add_microkernels(cvp_isa isa) {
         bench_add(isa, "kernel", TRANSFORMS[i].name, time_transform, &TRANSFORMS[i]);
 
     static const transfer_case TRANSFERS[] = {
-        {"load_blocked", run_load, CVP_BLOCKED, CVP_F32, CVP_IDENTITY},
-        {"load_blocked_f16", run_load, CVP_BLOCKED, CVP_F16, CVP_IDENTITY},
-        {"load_first", run_load, CVP_CHANNELS_FIRST, CVP_F32, CVP_IDENTITY},
-        {"store_blocked", run_store, CVP_BLOCKED, CVP_F32, CVP_IDENTITY},
-        {"store_blocked_f16", run_store, CVP_BLOCKED, CVP_F16, CVP_IDENTITY},
-        {"store_first", run_store, CVP_CHANNELS_FIRST, CVP_F32, CVP_IDENTITY},
-        {"store_silu", run_store, CVP_BLOCKED, CVP_F32, CVP_SILU},
-        {"store_gelu", run_store, CVP_BLOCKED, CVP_F32, CVP_GELU}};
+        {"load_blocked", run_load, CVP_BLOCKED, CVP_F32, CVP_NO_CURVE},
+        {"load_blocked_f16", run_load, CVP_BLOCKED, CVP_F16, CVP_NO_CURVE},
+        {"load_first", run_load, CVP_CHANNELS_FIRST, CVP_F32, CVP_NO_CURVE},
+        {"store_blocked", run_store, CVP_BLOCKED, CVP_F32, CVP_NO_CURVE},
+        {"store_blocked_f16", run_store, CVP_BLOCKED, CVP_F16, CVP_NO_CURVE},
+        {"store_first", run_store, CVP_CHANNELS_FIRST, CVP_F32, CVP_NO_CURVE},
+        {"store_silu", run_store, CVP_BLOCKED, CVP_F32, CVP_CURVE_SILU},
+        {"store_gelu", run_store, CVP_BLOCKED, CVP_F32, CVP_CURVE_GELU}};
     for (size_t i = 0; i < COUNT(TRANSFERS); i++)
         bench_add(isa, "kernel", TRANSFERS[i].name, time_transfer, &TRANSFERS[i]);
 
     static const pool_case POOLS[] = {
-        {"pool_lanes_sum_2_stride2", run_pool_lanes, CVP_POOL_AVERAGE, 2, 2},
-        {"pool_lanes_max_3_stride2", run_pool_lanes, CVP_POOL_MAX, 3, 2},
-        {"pool_scan_sum_31", run_pool_scan, CVP_POOL_AVERAGE, 31, 1},
-        {"pool_scan_max_31", run_pool_scan, CVP_POOL_MAX, 31, 1}};
+        {"pool_lanes_sum_2_stride2", run_pool_lanes, CVP_SUM, 2, 2},
+        {"pool_lanes_max_3_stride2", run_pool_lanes, CVP_MAXIMUM, 3, 2},
+        {"pool_scan_sum_31", run_pool_scan, CVP_SUM, 31, 1},
+        {"pool_scan_max_31", run_pool_scan, CVP_MAXIMUM, 31, 1}};
     for (size_t i = 0; i < COUNT(POOLS); i++)
         bench_add(isa, "kernel", POOLS[i].name, time_pool, &POOLS[i]);
 }

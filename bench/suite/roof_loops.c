@@ -1,12 +1,12 @@
 /* Compiled once for each ISA, on its vector layer. */
 #include "suite/roof.h"
 
-#include "kernels/vector.h"
+#include "vector.h"
 
 /* Enough independent sums to cover the latency, and few enough for the registers. */
 enum {
-    TILE = MAC_ROWS(MAC_BLOCKS * BLOCK_VECS) * MAC_BLOCKS * BLOCK_VECS,
-    CHAINS = TILE > 14 ? TILE : 14
+    SUMS = GEMM_ROWS(GEMM_BEST_BLOCKS * BLOCK_VECS) * GEMM_BEST_BLOCKS * BLOCK_VECS,
+    CHAINS = SUMS > 14 ? SUMS : 14
 };
 enum { STEPS = 20000, GROUP = 4 };
 

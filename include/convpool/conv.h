@@ -14,22 +14,22 @@ typedef enum cvp_weight_order {
     /** [out, in / groups, kernel...], as in PyTorch, ONNX and MindSpore. */
     CVP_WEIGHTS_OI = 0,
     /** [kernel..., in / groups, out], as in TensorFlow. */
-    CVP_WEIGHTS_IO
+    CVP_WEIGHTS_IO = 1
 } cvp_weight_order;
 
 /** All of them pass NaN through. */
 typedef enum cvp_activation_kind {
     CVP_IDENTITY = 0,
-    CVP_RELU,
+    CVP_RELU = 1,
     /** To [min, max]. */
-    CVP_CLAMP,
+    CVP_CLAMP = 2,
     /** Negative values times `slope`. */
-    CVP_LEAKY_RELU,
-    CVP_SIGMOID,
-    CVP_SILU,
-    CVP_HARD_SWISH,
+    CVP_LEAKY_RELU = 3,
+    CVP_SIGMOID = 4,
+    CVP_SILU = 5,
+    CVP_HARD_SWISH = 6,
     /** The exact form, x * (1 + erf(x / sqrt 2)) / 2. */
-    CVP_GELU
+    CVP_GELU = 7
 } cvp_activation_kind;
 
 typedef struct cvp_activation {
@@ -52,7 +52,7 @@ typedef struct cvp_conv_desc {
     bool transposed;
     int64_t output_pad[CVP_MAX_RANK];
 
-    /** Of source, destination, residual, weights and bias. */
+    /** Of source, destination, residual, weights and bias; with `mixed_types`, of the source. */
     cvp_type type;
     cvp_storage src, dst;
     cvp_weight_order weight_order;
@@ -66,6 +66,10 @@ typedef struct cvp_conv_desc {
     const char *algorithm;
     /** With "winograd": outputs per tile on each axis. 0 is chosen for you; 1 is direct. */
     int tile[CVP_MAX_RANK];
+
+    /** Whether the next two apply: to destination and residual, and to weights and bias. */
+    bool mixed_types;
+    cvp_type dst_type, weight_type;
 } cvp_conv_desc;
 
 /** An immutable plan. Any number of threads may run it at once, each with its own workspace. */
@@ -109,7 +113,7 @@ CVP_API void cvp_conv_destroy(cvp_conv *conv);
 /** The destination's shape. This and the queries below need a plan that is not NULL. */
 CVP_API cvp_shape cvp_conv_output_shape(const cvp_conv *conv);
 
-/** The size of the packed weights. */
+/** The size of the packed weights: a multiple of 64, which suits aligned_alloc. */
 CVP_API size_t cvp_conv_packed_bytes(const cvp_conv *conv);
 
 /** The size of the workspace for an executor with that many workers; 1 for none. */
@@ -121,16 +125,29 @@ CVP_API cvp_isa cvp_conv_isa(const cvp_conv *conv);
 /** The algorithm's name, a space and its tile, such as "winograd F(4,3)xF(6,3)". */
 CVP_API const char *cvp_conv_algorithm(const cvp_conv *conv);
 
+/**
+ * Likewise, for a run on these packed weights: hand-made filters leave Winograd for a direct sum.
+ * NULL if a run would refuse them.
+ */
+CVP_API const char *cvp_conv_packed_algorithm(const cvp_conv *conv, const void *packed);
+
 /** The names that `cvp_conv_desc.algorithm` takes, from index 0 until NULL. */
 CVP_API const char *cvp_conv_algorithm_name(int index);
 
 /**
  * Writes weights and bias (one per output channel, or NULL) to `packed` in the plan's own order.
- * Non-finite weights are refused. The result holds no pointers and may be copied, but it is a
- * cache for this version of the library, not a storage format.
+ * Non-finite weights are refused. The bytes are the same at any address, so they may be kept in a
+ * file and mapped. They are a cache for this build of the library, not a storage format.
  */
 CVP_API cvp_status cvp_conv_pack(const cvp_conv *conv, const void *weights, const void *bias,
                                  void *packed, cvp_error *error);
+
+/**
+ * Checks `bytes` of packed weights that were kept elsewhere: their header as a run does, and the
+ * checksum of the rest. After any failure, pack them again.
+ */
+CVP_API cvp_status cvp_conv_check_packed(const cvp_conv *conv, const void *packed, size_t bytes,
+                                         cvp_error *error);
 
 /** Allocates nothing, and gives the same bits for any executor. */
 CVP_API cvp_status cvp_conv_run(const cvp_conv *conv, const cvp_conv_args *args,

@@ -14,12 +14,12 @@ typedef enum cvp_isa {
     /** The best one present, capped by the environment: CONVPOOL_ISA=avx512|avx2|neon|simde. */
     CVP_ISA_AUTO = 0,
     /** Portable vectors for the baseline CPU; always available. */
-    CVP_ISA_SIMDE,
-    CVP_ISA_NEON,
+    CVP_ISA_SIMDE = 1,
+    CVP_ISA_NEON = 2,
     /** With FMA and F16C. */
-    CVP_ISA_AVX2,
+    CVP_ISA_AVX2 = 3,
     /** F, BW, DQ and VL. */
-    CVP_ISA_AVX512
+    CVP_ISA_AVX512 = 4
 } cvp_isa;
 
 /** Whether this build and this CPU can run `isa`. */

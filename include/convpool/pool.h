@@ -13,7 +13,7 @@ typedef enum cvp_pool_kind {
     /** A window with no input in it gives 0. */
     CVP_POOL_AVERAGE = 0,
     /** Padding never wins, a NaN in the window gives NaN, and an empty window gives -Inf. */
-    CVP_POOL_MAX
+    CVP_POOL_MAX = 1
 } cvp_pool_kind;
 
 typedef struct cvp_pool_desc {
@@ -38,9 +38,14 @@ typedef struct cvp_pool_desc {
     bool adaptive;
     int64_t adaptive_size[CVP_MAX_RANK];
 
+    /** Of source and destination; with `mixed_types`, of the source. */
     cvp_type type;
     cvp_storage src, dst;
     cvp_isa isa;
+
+    /** Whether `dst_type` applies. */
+    bool mixed_types;
+    cvp_type dst_type;
 } cvp_pool_desc;
 
 /** An immutable plan. Any number of threads may run it at once, each with its own workspace. */

@@ -11,10 +11,12 @@ extern "C" {
 typedef enum cvp_status {
     CVP_OK = 0,
     /** The request is wrong, or past a limit in tensor.h. */
-    CVP_INVALID_ARGUMENT,
+    CVP_INVALID_ARGUMENT = 1,
     /** The request is valid, but this library, CPU or forced algorithm does not compute it. */
-    CVP_UNSUPPORTED,
-    CVP_OUT_OF_MEMORY
+    CVP_UNSUPPORTED = 2,
+    CVP_OUT_OF_MEMORY = 3,
+    /** Packed weights come from another build of the library, or are damaged. Pack them again. */
+    CVP_STALE_WEIGHTS = 4
 } cvp_status;
 
 /**

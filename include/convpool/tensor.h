@@ -22,15 +22,15 @@ extern "C" {
 #define CVP_MAX_ELEMENTS (INT64_C(1) << 48)
 
 /** float16 is IEEE binary16 and storage only: arithmetic is float32, rounded once at the end. */
-typedef enum cvp_type { CVP_F32 = 0, CVP_F16 } cvp_type;
+typedef enum cvp_type { CVP_F32 = 0, CVP_F16 = 1 } cvp_type;
 
 typedef enum cvp_layout {
     /** N, C, D, H, W. */
     CVP_CHANNELS_FIRST = 0,
     /** N, D, H, W, C. */
-    CVP_CHANNELS_LAST,
+    CVP_CHANNELS_LAST = 1,
     /** N, ceil(C/16), D, H, W, 16. Spare lanes are written as zero and ignored when read. */
-    CVP_BLOCKED
+    CVP_BLOCKED = 2
 } cvp_layout;
 
 typedef struct cvp_shape {

@@ -22,6 +22,7 @@ typedef struct cvp_tf_conv2d {
     /** With "EXPLICIT": four pairs of before and after, in `data_format` order. */
     cvp_ints explicit_paddings;
     /** "NHWC" or "NCHW". */
+    /** NULL, like TensorFlow's None, means "NHWC". */
     const char *data_format;
 } cvp_tf_conv2d;
 

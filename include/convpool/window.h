@@ -12,9 +12,9 @@ typedef enum cvp_padding {
     /** `pad_before` and `pad_after` as given; all zero is "valid". */
     CVP_PAD_EXPLICIT = 0,
     /** Output size ceil(size / stride); an odd total pads more at the end. */
-    CVP_PAD_SAME_UPPER,
+    CVP_PAD_SAME_UPPER = 1,
     /** Likewise, with more at the start. */
-    CVP_PAD_SAME_LOWER
+    CVP_PAD_SAME_LOWER = 2
 } cvp_padding;
 
 /** Kernel, stride and dilation are at least 1. Pads are at least 0, and 0 unless explicit. */

@@ -82,6 +82,7 @@ configure() {
     bench) packages+=("${bench[@]}") ;;
     strict) packages+=("${tests[@]}" "${bench[@]}" python3-numpy) ;;
     clang) packages+=(clang-19) ;;
+    avx512) packages+=("${tests[@]}" clang-19 python3-numpy) ;;
     asan | tsan | fuzz) packages+=("${tests[@]}" clang-19 libclang-rt-19-dev llvm-19) ;;
     aarch64) packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user) ;;
     *) packages+=(libpthreadpool-dev) ;;

@@ -5,7 +5,7 @@
 #ifndef CVP_CONV_PHASE_H
 #define CVP_CONV_PHASE_H
 
-#include "core/geometry.h"
+#include "base/geometry.h"
 
 /** A phase's taps are this far apart. It is known by its first tap, which is below this. */
 static inline int64_t cvp_phase_tap_step(const cvp_axis *transposed) {

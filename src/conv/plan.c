@@ -1,11 +1,11 @@
-/* Planning: rewrite the descriptor as a forward problem, and pick the cheapest algorithm. */
+/* Planning: pick the cheapest rewrite and algorithm, and schedule them. */
 #include "conv/plan.h"
 
-#include "conv/cost.h"
-#include "conv/phase.h"
-#include "core/dispatch.h"
-#include "core/error.h"
+#include "conv/algorithms/algorithms.h"
+#include "conv/overlap.h"
+#include "cpu/dispatch.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,95 +19,7 @@ const char *cvp_conv_algorithm_name(int index) {
     return index >= 0 && index < ALGORITHM_COUNT ? algorithms[index]->name : NULL;
 }
 
-/** Joins pointwise inner axes into one long width. */
-static void fold_axes(cvp_axis axis[CVP_AXES], cvp_view *src, cvp_view *dst) {
-    for (int a = 1; a >= 0 && cvp_is_pointwise(&axis[a]) && cvp_is_pointwise(&axis[2]); a--) {
-        cvp_fold_axis(src, a);
-        cvp_fold_axis(dst, a);
-        axis[2].in = axis[2].out = src->size[2];
-        axis[a].in = axis[a].out = 1;
-    }
-}
-
-/** A single tap with a stride reads a sub-grid of the source, with no stride. */
-static void subsample(cvp_axis *axis, cvp_view *src, int a) {
-    const cvp_range inside = cvp_outputs_inside(axis, 0);
-    cvp_select(src, a, inside.begin * axis->stride - axis->pad, cvp_length(inside), axis->stride);
-    *axis = (cvp_axis){cvp_length(inside), axis->out, 1, 1, 1, inside.begin, 0};
-}
-
-/** Whether a row of taps over a few channels is one run of memory, as in an RGB image. */
-static bool can_join_channels(const cvp_conv *conv) {
-    const cvp_problem *p = &conv->problem;
-    const cvp_axis *width = &p->axis[2];
-    return conv->desc.src.layout == CVP_CHANNELS_LAST &&
-           conv->shapes.src.view.stride[2] == p->in_channels && p->in_channels > 1 &&
-           p->in_channels <= CVP_BLOCK / 2 && p->out_channels > 4 && !conv->desc.transposed &&
-           width->taps > 1 && width->dilation == 1;
-}
-
-/** Makes that a single channel with a longer row, a longer filter and a longer stride. */
-static void join_channels(cvp_problem *p) {
-    const int64_t channels = p->in_channels;
-    cvp_axis *w = &p->axis[2];
-    *w = (cvp_axis){w->in * channels,  w->out, w->taps * channels, w->stride * channels, 1,
-                    w->pad * channels, 0};
-    p->in_channels = p->src.channels = 1;
-    p->src.size[2] = w->in;
-    p->src.stride[2] = 1;
-    p->src.lane_stride = p->src.image_stride;
-    p->src.block_stride = CVP_BLOCK * p->src.lane_stride;
-}
-
-static cvp_activation with_bounds(cvp_activation activation) {
-    if (activation.kind != CVP_CLAMP) {
-        activation.min = activation.kind == CVP_RELU ? 0 : -INFINITY;
-        activation.max = INFINITY;
-    }
-    return activation;
-}
-
-/** Fills in all of the plan that does not depend on the algorithm. */
-static cvp_status pose_problem(cvp_conv *conv, const cvp_conv_desc *desc, cvp_error *error) {
-    CVP_TRY(cvp_check_conv(desc, &conv->shapes, error));
-    conv->desc = *desc;
-    conv->desc.algorithm = NULL;
-    conv->activation = with_bounds(desc->activation);
-    cvp_problem *p = &conv->problem;
-    *p = (cvp_problem){.batch = desc->batch,
-                       .groups = desc->groups,
-                       .in_channels = desc->in_channels / desc->groups,
-                       .out_channels = desc->out_channels / desc->groups,
-                       .src = conv->shapes.src.view};
-    CVP_TRY(cvp_select_kernels(desc->isa, &p->kernels, error));
-    conv->desc.isa = p->kernels->isa;
-    p->residual = desc->residual;
-    p->only_clamps = desc->activation.kind <= CVP_CLAMP;
-
-    fold_axes(conv->shapes.axis, &p->src, &conv->shapes.dst.view);
-    p->dst = conv->shapes.dst.view;
-    for (int a = 0; a < CVP_AXES; a++) {
-        const cvp_axis *axis = &conv->shapes.axis[a];
-        p->axis[a] = *axis;
-        if (desc->transposed) {
-            const int64_t taps = cvp_phase_taps(axis, 0), dilation = cvp_axis_lattice(axis).outputs;
-            p->axis[a] = (cvp_axis){axis->in, cvp_ceil_div(axis->out, axis->stride),
-                                    taps,     1,
-                                    dilation, (taps - 1) * dilation - axis->pad / axis->stride,
-                                    0};
-            cvp_select(&p->dst, a, 0, p->axis[a].out, axis->stride);
-            p->uneven[a] = cvp_phase_taps(axis, cvp_tap_sets(axis) - 1) < taps;
-        } else if (axis->taps == 1 && axis->stride > 1) {
-            subsample(&p->axis[a], &p->src, a);
-        }
-    }
-    conv->joins_channels = can_join_channels(conv);
-    if (conv->joins_channels)
-        join_channels(p);
-    return CVP_OK;
-}
-
-static cvp_status read_forced(cvp_conv *conv, const cvp_conv_desc *desc,
+static cvp_status read_forced(const cvp_conv_desc *desc, cvp_problem *problem,
                               const cvp_algorithm **forced, cvp_error *error) {
     for (int i = 0; i < ALGORITHM_COUNT && desc->algorithm; i++)
         if (strcasecmp(desc->algorithm, algorithms[i]->name) == 0)
@@ -120,42 +32,105 @@ static cvp_status read_forced(cvp_conv *conv, const cvp_conv_desc *desc,
             return CVP_INVALID(error, "tile[%d] is %d; must be at least 0", i, desc->tile[i]);
         if (desc->tile[i] && *forced != &cvp_winograd)
             return CVP_INVALID(error, "tile[%d] must be 0 unless algorithm is \"winograd\"", i);
-        conv->problem.forced_tile[CVP_AXES - desc->rank + i] = desc->tile[i];
+        problem->forced_tile[CVP_AXES - desc->rank + i] = desc->tile[i];
     }
     return CVP_OK;
 }
 
-static cvp_status choose_algorithm(cvp_conv *conv, const cvp_algorithm *forced, cvp_error *error) {
-    double least = INFINITY;
+/** How many problems make up one image of the layer, apart from its groups. */
+static double count_problems(const cvp_layer *layer, const cvp_posed *posed) {
+    double count = 1;
+    for (int a = 0; a < CVP_AXES - posed->rewrite.overlap_adds; a++)
+        if (layer->desc.transposed || a < posed->rewrite.undilated_axes)
+            count *= (double)posed->axis[a].out / (double)posed->problem.axis[a].out;
+    return count;
+}
+
+/** Makes `method` the algorithm on `posed`, if that is cheaper. */
+static void keep_cheaper(cvp_method *method, const cvp_posed *posed, const cvp_algorithm *algorithm,
+                         const cvp_recipe *recipe, double cycles_per_pixel) {
+    if (cycles_per_pixel >= method->cycles_per_pixel)
+        return;
+    method->posed = *posed;
+    method->algorithm = algorithm;
+    method->recipe = *recipe;
+    method->cycles_per_pixel = cycles_per_pixel;
+}
+
+static void try_algorithms(cvp_conv *conv, const cvp_posed *posed, const cvp_algorithm *forced) {
+    const cvp_problem *problem = &posed->problem;
+    const double pixels = (double)cvp_volume(posed->dst.size),
+                 problems = count_problems(&conv->layer, posed);
+    const double adding = posed->rewrite.overlap_adds ? cvp_overlap_add_cycles(posed) : 0;
     for (int i = 0; i < ALGORITHM_COUNT; i++) {
         const cvp_algorithm *algorithm = algorithms[i];
-        if (forced && algorithm != forced)
+        if (forced && algorithm != forced && !forced->transforms)
             continue;
         cvp_recipe recipe = {0};
-        const double cycles = algorithm->choose(&conv->problem, &recipe) *
-                              (algorithm->spans_groups ? 1 : (double)conv->problem.groups);
-        if (cycles < least) {
-            least = cycles;
-            conv->algorithm = algorithm;
-            conv->recipe = recipe;
-        }
+        const double groups = algorithm->spans_groups ? 1 : (double)problem->groups;
+        const double cycles = problems * (groups * algorithm->choose(problem, &recipe) + adding);
+        if (!forced || algorithm == forced)
+            keep_cheaper(&conv->method[0], posed, algorithm, &recipe, cycles / pixels);
+        if (!algorithm->transforms)
+            keep_cheaper(&conv->method[1], posed, algorithm, &recipe, cycles / pixels);
     }
-    if (least == INFINITY)
+}
+
+static void schedule(const cvp_layer *layer, cvp_method *method) {
+    const cvp_posed *posed = &method->posed;
+    const cvp_problem *problem = &posed->problem;
+    const double pixels = (double)layer->desc.batch * (double)cvp_volume(posed->dst.size);
+    method->grid = (cvp_grid){
+        .useful_workers = cvp_useful_workers(problem->machine, method->cycles_per_pixel * pixels)};
+    method->algorithm->schedule(problem, &method->recipe, &method->grid);
+    if (posed->rewrite.overlap_adds)
+        cvp_schedule_overlap_add(method);
+    const int64_t sub_grids = cvp_sub_grids(posed, 0) * cvp_sub_grids(posed, 1);
+    cvp_split *groups = &method->grid.split[CVP_GRID_GROUP];
+    *groups = cvp_split_by(groups->size * sub_grids, 1, 1);
+
+    char *name = method->name;
+    size_t length = (size_t)snprintf(name, sizeof method->name, "%s ", method->algorithm->name);
+    method->algorithm->describe(problem, &method->recipe, name + length,
+                                sizeof method->name - length);
+    length = strlen(name);
+    if (posed->rewrite.overlap_adds || posed->rewrite.undilated_axes)
+        (void)snprintf(name + length, sizeof method->name - length, "%s",
+                       posed->rewrite.overlap_adds ? " with overlap-add" : " on sub-grids");
+}
+
+cvp_status cvp_plan_conv(const cvp_conv_desc *desc, const cvp_machine *machine, cvp_conv *conv,
+                         cvp_error *error) {
+    CVP_TRY(cvp_check_conv(desc, &conv->layer, error));
+    cvp_posed posed = {0};
+    cvp_problem *problem = &posed.problem;
+    CVP_TRY(cvp_select_kernels(desc->isa, &problem->kernels, error));
+    problem->gemm = cvp_select_gemm(problem->kernels, CVP_F32);
+    problem->machine = machine ? machine : cvp_machine_for(problem->kernels);
+    const cvp_algorithm *forced = NULL;
+    CVP_TRY(read_forced(desc, problem, &forced, error));
+
+    conv->method[0].cycles_per_pixel = conv->method[1].cycles_per_pixel = INFINITY;
+    cvp_rewrite rewrites[CVP_MOST_REWRITES];
+    for (int i = 0, count = cvp_list_rewrites(&conv->layer, rewrites); i < count; i++) {
+        cvp_pose(&conv->layer, rewrites[i], &posed);
+        try_algorithms(conv, &posed, forced);
+    }
+    if (conv->method[0].cycles_per_pixel == INFINITY)
         return CVP_DECLINE(error, "algorithm \"%s\" does not apply to this convolution%s",
                            forced ? forced->name : "any",
                            forced == &cvp_winograd ? " and tile" : "");
-    conv->cycles_per_pixel = least / cvp_output_pixels(&conv->problem);
-    const int length = snprintf(conv->name, sizeof conv->name, "%s ", conv->algorithm->name);
-    conv->algorithm->describe(&conv->problem, &conv->recipe, conv->name + length,
-                              sizeof conv->name - (size_t)length);
-    return cvp_lay_out_packed(conv, error);
+    conv->methods = conv->method[0].algorithm->transforms ? 2 : 1;
+    conv->packed_bytes = 0;
+    for (cvp_method *method = conv->method; method < conv->method + conv->methods; method++) {
+        CVP_TRY(cvp_lay_out_packed(&conv->layer, method, error));
+        conv->packed_bytes = (size_t)cvp_max((int64_t)conv->packed_bytes, method->packed.bytes);
+        schedule(&conv->layer, method);
+    }
+    return CVP_OK;
 }
 
-/** Schedules `draft`, and gives the caller a copy of it. */
-static cvp_status publish(cvp_conv *draft, cvp_conv **conv, cvp_error *error) {
-    draft->grid = (cvp_grid){.cycles = draft->cycles_per_pixel * (double)draft->problem.batch *
-                                       (double)cvp_volume(draft->shapes.dst.view.size)};
-    draft->algorithm->schedule(&draft->problem, &draft->recipe, &draft->grid);
+static cvp_status publish(const cvp_conv *draft, cvp_conv **conv, cvp_error *error) {
     cvp_conv *copy = malloc(sizeof *copy);
     if (!copy)
         return CVP_NO_MEMORY(error, "the plan");
@@ -167,10 +142,7 @@ static cvp_status publish(cvp_conv *draft, cvp_conv **conv, cvp_error *error) {
 cvp_status cvp_conv_create(const cvp_conv_desc *desc, cvp_conv **conv, cvp_error *error) {
     CVP_REQUIRE(conv, error);
     cvp_conv draft;
-    const cvp_algorithm *forced = NULL;
-    CVP_TRY(pose_problem(&draft, desc, error));
-    CVP_TRY(read_forced(&draft, desc, &forced, error));
-    CVP_TRY(choose_algorithm(&draft, forced, error));
+    CVP_TRY(cvp_plan_conv(desc, NULL, &draft, error));
     return publish(&draft, conv, error);
 }
 
@@ -179,21 +151,60 @@ cvp_status cvp_conv_resize(const cvp_conv *conv, int64_t batch, const int64_t *s
     CVP_REQUIRE(conv, error);
     CVP_REQUIRE(size, error);
     CVP_REQUIRE(resized, error);
-    cvp_conv_desc desc = conv->desc;
+    cvp_conv_desc desc = conv->layer.desc;
     desc.batch = batch;
     memcpy(desc.size, size, (size_t)desc.rank * sizeof *size);
     cvp_conv draft = *conv;
-    CVP_TRY(pose_problem(&draft, &desc, error));
+    CVP_TRY(cvp_check_conv(&desc, &draft.layer, error));
+    for (cvp_method *method = draft.method; method < draft.method + draft.methods; method++) {
+        cvp_pose(&draft.layer, method->posed.rewrite, &method->posed);
+        schedule(&draft.layer, method);
+    }
     return publish(&draft, resized, error);
 }
 
 void cvp_conv_destroy(cvp_conv *conv) { free(conv); }
 
-cvp_shape cvp_conv_output_shape(const cvp_conv *conv) { return conv->shapes.dst.shape; }
-size_t cvp_conv_packed_bytes(const cvp_conv *conv) { return conv->packed.bytes; }
-cvp_isa cvp_conv_isa(const cvp_conv *conv) { return conv->desc.isa; }
-const char *cvp_conv_algorithm(const cvp_conv *conv) { return conv->name; }
+cvp_shape cvp_conv_output_shape(const cvp_conv *conv) { return conv->layer.dst.shape; }
+size_t cvp_conv_packed_bytes(const cvp_conv *conv) { return conv->packed_bytes; }
+cvp_isa cvp_conv_isa(const cvp_conv *conv) { return conv->method->posed.problem.kernels->isa; }
+const char *cvp_conv_algorithm(const cvp_conv *conv) { return conv->method->name; }
 
 size_t cvp_conv_workspace_bytes(const cvp_conv *conv, int workers) {
-    return cvp_grid_workspace_bytes(&conv->grid, workers);
+    const size_t first = cvp_grid_workspace_bytes(&conv->method[0].grid, workers),
+                 last = cvp_grid_workspace_bytes(&conv->method[conv->methods - 1].grid, workers);
+    return first > last ? first : last;
+}
+
+cvp_status cvp_open_packed(const cvp_conv *conv, const void *packed, size_t bytes,
+                           cvp_packed_header *header, const cvp_method **method, cvp_error *error) {
+    CVP_REQUIRE(packed, error);
+    /* The header first: other weights have another size, but that is not the cause. */
+    if (bytes >= sizeof *header) {
+        CVP_TRY(cvp_read_header(packed, header, error));
+        *method = &conv->method[header->tag == conv->method->packed.tag ? 0 : conv->methods - 1];
+        if (header->tag != (*method)->packed.tag || header->bytes != conv->packed_bytes)
+            return CVP_INVALID(error,
+                               "packed does not hold weights that were packed for this plan");
+        if (bytes >= conv->packed_bytes)
+            return CVP_OK;
+    }
+    return CVP_INVALID(error, "packed_bytes is %zu; must be at least %zu", bytes,
+                       conv->packed_bytes);
+}
+
+cvp_status cvp_conv_check_packed(const cvp_conv *conv, const void *packed, size_t bytes,
+                                 cvp_error *error) {
+    CVP_REQUIRE(conv, error);
+    cvp_packed_header header;
+    const cvp_method *method;
+    CVP_TRY(cvp_open_packed(conv, packed, bytes, &header, &method, error));
+    return cvp_check_body(packed, &header, error);
+}
+
+const char *cvp_conv_packed_algorithm(const cvp_conv *conv, const void *packed) {
+    cvp_packed_header header;
+    const cvp_method *method;
+    return cvp_open_packed(conv, packed, SIZE_MAX, &header, &method, NULL) == CVP_OK ? method->name
+                                                                                     : NULL;
 }

@@ -1,17 +1,22 @@
 /* Running a plan: check the buffers, then turn each task into jobs for the algorithm. */
+#include "base/buffers.h"
+#include "conv/overlap.h"
 #include "conv/phase.h"
 #include "conv/plan.h"
-#include "core/buffers.h"
-#include "core/error.h"
 
+#include <float.h>
+#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 typedef struct invocation {
-    const cvp_conv *conv;
+    const cvp_layer *layer;
+    const cvp_method *method;
     const cvp_conv_args *args;
-    const float *packed;
+    /** What follows the header. */
+    const char *packed;
     float weight_norm;
+    /** Without the bias. */
+    cvp_epilogue epilogue;
 } invocation;
 
 /** Outputs that no tap reaches are the epilogue of zero. */
@@ -32,13 +37,18 @@ static bool crop_axis(cvp_job *job, int a, cvp_range range) {
     return axis->out > 0;
 }
 
+static void crop_strides(cvp_view *dst, cvp_range strides, int64_t stride) {
+    const int64_t begin = strides.begin * stride;
+    cvp_select(dst, 2, begin, cvp_min(strides.end * stride, dst->size[2]) - begin, 1);
+}
+
 /**
  * Runs `whole` for each phase of axis `a` and of the axes after it. One task takes all phases of
  * its box, since storing one phase may rewrite its neighbour.
  */
-static void run_phases(const cvp_conv *conv, const cvp_job *whole, const cvp_range *box, int a,
+static void run_phases(const cvp_method *method, const cvp_job *whole, const cvp_range *box, int a,
                        int64_t tap_set, void *scratch) {
-    const cvp_axis *transposed = &conv->shapes.axis[a];
+    const cvp_axis *transposed = &method->posed.axis[a];
     for (int64_t first = 0; first < cvp_min(transposed->stride, transposed->out); first++) {
         cvp_job job = *whole;
         int64_t first_tap;
@@ -46,68 +56,82 @@ static void run_phases(const cvp_conv *conv, const cvp_job *whole, const cvp_ran
         cvp_select(&job.dst, a, first, job.axis[a].out, transposed->stride);
         if (!crop_axis(&job, a, box[a]))
             return;
-        const int64_t set = tap_set * conv->packed.tap_sets[a] + (job.axis[a].taps ? first_tap : 0);
-        if (a + 1 < CVP_AXES) {
-            run_phases(conv, &job, box, a + 1, set, scratch);
-        } else if (cvp_tap_count(job.axis) == 0) {
+        const int64_t set =
+            tap_set * method->packed.tap_sets[a] + (job.axis[a].taps ? first_tap : 0);
+        const bool overlap_adds = method->posed.rewrite.overlap_adds;
+        if (a + 1 < CVP_AXES - overlap_adds) {
+            run_phases(method, &job, box, a + 1, set, scratch);
+            continue;
+        }
+        job.weights += set * method->packed.weight_bytes;
+        if (cvp_tap_count(job.axis) == 0) {
+            if (overlap_adds)
+                crop_strides(&job.dst, box[2], method->posed.axis[2].stride);
             store_zeros(&job);
+        } else if (overlap_adds) {
+            cvp_overlap_add(method, &job, box[2], scratch);
         } else {
-            job.weights += set * conv->packed.weight_floats;
-            conv->algorithm->run(&job, scratch);
+            method->algorithm->run(&job, scratch);
         }
     }
 }
 
 static void run_task(const void *context, const cvp_range box[CVP_GRID_AXES], void *scratch) {
     const invocation *call = context;
-    const cvp_conv *conv = call->conv;
-    const cvp_problem *problem = &conv->problem;
-    const cvp_packed_layout *packed = &conv->packed;
-    const int64_t set = box[CVP_GRID_GROUP].begin;
+    const cvp_method *method = call->method;
+    const cvp_posed *posed = &method->posed;
+    const cvp_problem *problem = &posed->problem;
+    const cvp_packed_layout *packed = &method->packed;
     cvp_job job = {.problem = problem,
-                   .recipe = &conv->recipe,
+                   .recipe = &method->recipe,
                    .axis = {problem->axis[0], problem->axis[1], problem->axis[2]},
                    .images = cvp_length(box[CVP_GRID_IMAGE]),
                    .src = problem->src,
-                   .dst = conv->shapes.dst.view,
-                   .first_channel = 0,
-                   .weights =
-                       call->packed + cvp_weights_offset(packed, set, (int64_t[CVP_AXES]){0}),
+                   .dst = posed->dst,
                    .weight_norm = call->weight_norm,
-                   .epilogue = {call->packed + set * packed->bias_floats, call->args->residual,
-                                conv->activation}};
+                   .epilogue = call->epilogue};
     job.src.base = (void *)call->args->src;
     job.dst.base = call->args->dst;
     cvp_select_image(&job.src, box[CVP_GRID_IMAGE].begin);
     cvp_select_image(&job.dst, box[CVP_GRID_IMAGE].begin);
+
+    /* The grid's groups count through the sets of channels, and in each through the sub-grids. */
+    int64_t set = box[CVP_GRID_GROUP].begin;
+    for (int a = posed->rewrite.undilated_axes - 1; a >= 0; set /= cvp_sub_grids(posed, a--)) {
+        if (posed->axis[a].dilation == 1)
+            continue;
+        job.axis[a] = posed->axis[a];
+        cvp_select_sub_grid(&job.axis[a], a, set % cvp_sub_grids(posed, a), &job.src, &job.dst);
+    }
+    job.weights = call->packed + cvp_weights_offset(packed, set, 0);
+    job.epilogue.bias = (const float *)call->packed + set * packed->bias_floats;
     if (packed->channel_sets > 1) {
         cvp_select_channels(&job.src, set * problem->in_channels, problem->in_channels);
         cvp_select_channels(&job.dst, set * problem->out_channels, problem->out_channels);
     }
     cvp_job_select(&job, box[CVP_GRID_CHANNEL].begin, cvp_length(box[CVP_GRID_CHANNEL]));
 
-    if (conv->desc.transposed) {
-        run_phases(conv, &job, box + CVP_GRID_SPACE, 0, 0, scratch);
-        return;
-    }
-    for (int a = 0; a < CVP_AXES; a++)
-        crop_axis(&job, a, box[CVP_GRID_SPACE + a]);
-    conv->algorithm->run(&job, scratch);
+    const cvp_range *space = box + CVP_GRID_SPACE;
+    if (call->layer->desc.transposed)
+        run_phases(method, &job, space, 0, 0, scratch);
+    else if (crop_axis(&job, 0, space[0]) && crop_axis(&job, 1, space[1]) &&
+             crop_axis(&job, 2, space[2]))
+        method->algorithm->run(&job, scratch);
 }
 
 static cvp_status check_args(const cvp_conv *conv, const cvp_conv_args *args, int workers,
                              cvp_error *error) {
-    if (args->residual && !conv->desc.residual)
+    const bool residual = conv->layer.desc.residual;
+    if (args->residual && !residual)
         return CVP_INVALID(error, "residual is given, but the descriptor has none");
-    const cvp_tensor *src = &conv->shapes.src, *dst = &conv->shapes.dst;
-    const size_t element = cvp_type_bytes(conv->desc.type);
+    const cvp_tensor *src = &conv->layer.src, *dst = &conv->layer.dst;
+    const size_t element = cvp_type_bytes(dst->view.type);
     const cvp_buffer buffers[] = {
         {"dst", args->dst, dst->bytes, args->dst_bytes, element, true, false},
-        {"src", args->src, src->bytes, args->src_bytes, element, false,
+        {"src", args->src, src->bytes, args->src_bytes, cvp_type_bytes(src->view.type), false,
          cvp_disjoint_slices(src, dst)},
-        {"residual", args->residual, conv->desc.residual ? dst->bytes : 0, 0, element, false, true},
-        {"packed", args->packed, conv->packed.bytes, args->packed_bytes, sizeof(float), false,
-         false},
+        {"residual", args->residual, residual ? dst->bytes : 0, 0, element, false, true},
+        {"packed", args->packed, conv->packed_bytes, 0, sizeof(float), false, false},
         {"workspace", args->workspace, cvp_conv_workspace_bytes(conv, workers),
          args->workspace_bytes, 1, true, false}};
     return cvp_check_buffers(buffers, sizeof buffers / sizeof *buffers, error);
@@ -119,22 +143,22 @@ cvp_status cvp_conv_run(const cvp_conv *conv, const cvp_conv_args *args,
     CVP_REQUIRE(args, error);
     int workers;
     CVP_TRY(cvp_check_executor(executor, &workers, error));
-    if (conv->desc.batch == 0)
+    if (conv->layer.desc.batch == 0)
         return CVP_OK;
-    /* The tag first: another plan's weights have another size, and would seem to overlap things. */
-    CVP_REQUIRE(args->packed, error);
-    cvp_packed_header header = {0};
-    if (!args->packed_bytes || args->packed_bytes >= sizeof header) {
-        memcpy(&header, args->packed, sizeof header);
-        if (header.tag != conv->packed.tag || header.offset > sizeof header + CVP_CACHE_LINE)
-            return CVP_INVALID(error,
-                               "packed does not hold weights that were packed for this plan");
-    }
+    cvp_packed_header header;
+    const cvp_method *method;
+    CVP_TRY(cvp_open_packed(conv, args->packed, args->packed_bytes ? args->packed_bytes : SIZE_MAX,
+                            &header, &method, error));
     CVP_TRY(check_args(conv, args, workers, error));
-    const invocation call = {conv, args,
-                             (const float *)((const char *)args->packed + header.offset),
-                             header.weight_norm};
-    cvp_grid_run(&conv->grid, run_task, &call, args->workspace, executor);
+    float operand[CVP_BLOCK];
+    invocation call = {&conv->layer,
+                       method,
+                       args,
+                       (const char *)args->packed + sizeof header,
+                       header.weight_norm < FLT_MAX ? (float)header.weight_norm : INFINITY,
+                       cvp_activation_epilogue(&conv->layer.desc.activation, operand)};
+    call.epilogue.residual = args->residual;
+    cvp_grid_run(&method->grid, run_task, &call, args->workspace, executor);
     return CVP_OK;
 }
 
@@ -142,11 +166,13 @@ static cvp_status pack_and_run(const cvp_conv *conv, const void *weights, const 
                                cvp_conv_args args, const cvp_executor *executor, cvp_error *error) {
     int workers;
     CVP_TRY(cvp_check_executor(executor, &workers, error));
-    char *memory = malloc(conv->packed.bytes + cvp_conv_workspace_bytes(conv, workers));
+    const int64_t workspace = (int64_t)cvp_conv_workspace_bytes(conv, workers);
+    char *memory = aligned_alloc(
+        CVP_CACHE_LINE, conv->packed_bytes + (size_t)cvp_round_up(workspace, CVP_CACHE_LINE));
     if (!memory)
         return CVP_NO_MEMORY(error, "packed weights and workspace");
     args.packed = memory;
-    args.workspace = memory + conv->packed.bytes;
+    args.workspace = memory + conv->packed_bytes;
     cvp_status status = cvp_conv_pack(conv, weights, bias, memory, error);
     if (status == CVP_OK)
         status = cvp_conv_run(conv, &args, executor, error);

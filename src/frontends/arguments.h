@@ -2,7 +2,8 @@
 #ifndef CVP_FRONTENDS_ARGUMENTS_H
 #define CVP_FRONTENDS_ARGUMENTS_H
 
-#include "core/error.h"
+#include "base/error.h"
+#include "base/types.h"
 
 #include <convpool/conv.h>
 #include <convpool/ints.h>

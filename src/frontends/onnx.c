@@ -1,4 +1,4 @@
-#include "core/geometry.h"
+#include "base/geometry.h"
 #include "frontends/arguments.h"
 
 #include <convpool/onnx.h>
@@ -18,7 +18,10 @@ static cvp_status read_input(const cvp_onnx_node *node, cvp_shape *x, cvp_type *
     if (node->elem_type < 1)
         return CVP_INVALID(error, "elem_type is %d; must be a TensorProto.DataType",
                            node->elem_type);
-    if (node->elem_type != CVP_ONNX_FLOAT && node->elem_type != CVP_ONNX_FLOAT16)
+    int known = 0;
+    while (known < CVP_TYPES && cvp_traits((cvp_type)known).onnx != node->elem_type)
+        known++;
+    if (known == CVP_TYPES)
         return CVP_DECLINE(error, "elem_type is %d; only FLOAT (1) and FLOAT16 (10) are computed",
                            node->elem_type);
     if (node->x.count <= SPATIAL)
@@ -27,7 +30,7 @@ static cvp_status read_input(const cvp_onnx_node *node, cvp_shape *x, cvp_type *
         return CVP_DECLINE(error, "X has rank %zu; only ranks 3 to 5 are computed", node->x.count);
     CVP_TRY(cvp_check_dims("X", &node->x, (int)node->x.count, true, error));
 
-    *type = node->elem_type == CVP_ONNX_FLOAT ? CVP_F32 : CVP_F16;
+    *type = (cvp_type)known;
     *x = (cvp_shape){.rank = (int)node->x.count - SPATIAL,
                      .batch = node->x.values[0],
                      .channels = node->x.values[1]};

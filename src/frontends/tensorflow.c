@@ -80,12 +80,12 @@ static cvp_status read_filter(const cvp_ints *filter, cvp_conv_desc *conv, cvp_e
 
 cvp_status cvp_tf_describe_conv2d(const cvp_tf_conv2d *op, cvp_conv_desc *desc, cvp_error *error) {
     CVP_REQUIRE(op, error);
-    const bool last = cvp_text_is(op->data_format, "NHWC");
+    const bool last = !op->data_format || cvp_text_is(op->data_format, "NHWC");
     if (!last && !cvp_text_is(op->data_format, "NCHW"))
         return cvp_refuse_text("data_format", op->data_format, "NHWC or NCHW", error);
     const axis_order order = {.channels = last ? 3 : 1, .height = last ? 1 : 2};
 
-    CVP_TRY(cvp_check_enum("type", (int)op->type, CVP_F16, error));
+    CVP_TRY(cvp_check_type("type", op->type, error));
     if (op->input.count > 4)
         return CVP_DECLINE(error, "input has rank %zu; merge its batch axes into one",
                            op->input.count);

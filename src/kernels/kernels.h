@@ -1,16 +1,18 @@
-/* What an ISA provides: its tile sizes and one table of microkernels. */
+/* What an ISA provides: its products, its microtile sizes and one table of microkernels. */
 #ifndef CVP_KERNELS_KERNELS_H
 #define CVP_KERNELS_KERNELS_H
 
 #include "kernels/conv.h"
+#include "kernels/gemm.h"
 #include "kernels/pool.h"
 #include "kernels/transfer.h"
 #include "kernels/winograd.h"
 
+#include <convpool/isa.h>
+
 /** Every slot, as X(contract, name). The contracts are in the headers above. */
 #define CVP_KERNEL_SLOTS(X)                                                                        \
-    X(cvp_mac_kernel, mac)                                                                         \
-    X(cvp_plane_mac_kernel, mac_planes)                                                            \
+    X(cvp_planar_gemm_kernel, planar_gemm)                                                         \
     X(cvp_sliding_kernel, slide_blocks)                                                            \
     X(cvp_sliding_kernel, slide_scalars)                                                           \
     X(cvp_streaming_kernel, stream)                                                                \
@@ -18,9 +20,9 @@
     X(cvp_spread_kernel, spread)                                                                   \
     X(cvp_transform_kernel, transform_inputs)                                                      \
     X(cvp_transform_kernel, transform_outputs)                                                     \
-    X(cvp_bounds_kernel, peak_bounds)                                                              \
-    X(cvp_peak_floats_kernel, peak_floats)                                                         \
-    X(cvp_peak_blocks_kernel, peak_blocks)                                                         \
+    X(cvp_bounds_kernel, magnitude_bounds)                                                         \
+    X(cvp_magnitude_floats_kernel, magnitude_floats)                                               \
+    X(cvp_magnitude_blocks_kernel, magnitude_blocks)                                               \
     X(cvp_pool_lanes_kernel, pool_lanes)                                                           \
     X(cvp_pool_lanes_kernel, pool_triples)                                                         \
     X(cvp_pool_pick_kernel, pool_pick)                                                             \
@@ -34,16 +36,18 @@
 
 typedef struct cvp_kernels {
     cvp_isa isa;
+    /** All that it is compiled for. */
+    cvp_features features;
     /** Floats in a vector register. */
     int lanes;
-    /** The multiply-accumulate tile: its blocks at most, and its rows at that width. */
-    int mac_blocks, mac_rows;
-    /** Its rows at 1 to `mac_blocks` blocks, and the widest panel that is paired, or 0. */
-    int mac_rows_at[CVP_MOST_MAC_BLOCKS], mac_paired_blocks;
-    /** The sliding tile: its outputs, and the taps of one slide at most. */
+    /** Its matrix products, up to a NULL. Each may need further features. */
+    const cvp_gemm *const *gemms;
+    /** The planar product's microtile: blocks of pixels, by output channels. */
+    int planar_blocks, planar_rows;
+    /** The sliding kernel's outputs, and the taps of one slide at most. */
     int strip_outputs, strip_taps;
-    /** The filter rows that the streaming tile takes in float16; may be 0. */
-    int stream_half_rows;
+    /** Whether the streaming kernel takes other types than float32. */
+    bool streams_any_type;
     /** For cost models: the operations in a maximum that keeps NaN, and whether one operation picks
      * any lanes of two registers. */
     int max_operations;
@@ -53,7 +57,7 @@ typedef struct cvp_kernels {
 #undef CVP_SLOT
 } cvp_kernels;
 
-/** The table of `isa`, or NULL if this build or this CPU lacks it. CVP_ISA_SIMDE always has one. */
-const cvp_kernels *cvp_arch_kernels(cvp_isa isa);
+/** The back ends in this build, up to a NULL. */
+extern const cvp_kernels *const cvp_backends[];
 
 #endif

@@ -2,11 +2,12 @@
 #ifndef CVP_KERNELS_POOL_H
 #define CVP_KERNELS_POOL_H
 
-#include "core/sizes.h"
+#include "base/sizes.h"
+#include "base/types.h"
 
-#include <convpool/pool.h>
+typedef enum cvp_reduction { CVP_SUM, CVP_MAXIMUM } cvp_reduction;
 
-/** The weights of results that have none. */
+/** The factors of results that have none. */
 static const float cvp_pool_ones[CVP_BLOCK] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
 
 /** Channels and the spatial axes, in any order. */
@@ -16,10 +17,10 @@ enum { CVP_POOL_LOOPS = 1 + CVP_AXES };
 typedef struct cvp_pool_loop {
     int64_t count;
     ptrdiff_t src_step, dst_step;
-    /** Item i has the factor `weights[i]` in its divisor; NULL for none. */
-    const float *weights;
-    /** How far each item advances the job's `lane_weights`. */
-    ptrdiff_t lane_weight_step;
+    /** Item i has the factor `factors[i]` in its divisor; NULL for none. */
+    const float *factors;
+    /** How far each item advances the job's `lane_factors`. */
+    ptrdiff_t lane_factor_step;
 } cvp_pool_loop;
 
 /**
@@ -33,7 +34,7 @@ typedef struct cvp_pool_job {
     /** Kernels may load, and ignore, elements after a tap, but none from here on. */
     const void *src_end;
     cvp_type src_type, dst_type;
-    cvp_pool_kind kind;
+    cvp_reduction kind;
     cvp_pool_loop loop[CVP_POOL_LOOPS];
     /** Elements from an item's start to each tap: 0 first, the most last. None give 0 or -Inf. */
     const ptrdiff_t *taps;
@@ -43,11 +44,11 @@ typedef struct cvp_pool_job {
     int lanes;
     bool spare;
 
-    /** Unless this is 0, results are divided by it, and if `weighted` by their weights too. */
+    /** Unless this is 0, results are divided by it, and if `has_factors` by their factors too. */
     float divisor;
-    bool weighted;
-    /** A factor for each of an item's results, or NULL. Weights are readable 16 past their end. */
-    const float *lane_weights;
+    bool has_factors;
+    /** A factor for each of an item's results, or NULL. Factors are readable 16 past their end. */
+    const float *lane_factors;
 } cvp_pool_job;
 
 /**
@@ -59,7 +60,7 @@ typedef void cvp_pool_lanes_kernel(const cvp_pool_job *job);
 
 /**
  * An item has one result, which reduces `length` adjacent elements from each tap on. There are no
- * `lane_weights`, and the innermost loop has weights only if the job is `weighted`.
+ * `lane_factors`, and the innermost loop has factors only if the job `has_factors`.
  */
 typedef void cvp_pool_across_kernel(const cvp_pool_job *job, int64_t length);
 
@@ -69,7 +70,7 @@ typedef struct cvp_pool_chunk {
     /** `picks` aligned registers: the input that each result takes, or in a sum -1 for none. */
     const int32_t *index;
     /** A register of factors for the divisor. */
-    const float *weights;
+    const float *factors;
 } cvp_pool_chunk;
 
 typedef struct cvp_pool_row {
@@ -84,7 +85,7 @@ typedef struct cvp_pool_row {
 /**
  * An item is a row of adjacent results. A chunk at a time, its inputs are reduced over the taps as
  * in pool_lanes, and then each result reduces those that it picks. An average needs a divisor,
- * and the job has no weights.
+ * and the job has no factors.
  */
 typedef void cvp_pool_pick_kernel(const cvp_pool_job *job, const cvp_pool_row *row);
 
@@ -95,6 +96,9 @@ typedef struct cvp_pool_line {
     /** Windows come in groups of cvp_scan_group; window 0 is number `phase` in its own. */
     int64_t group, phase;
 } cvp_pool_line;
+
+/** The most terms that a scan adds in float32. Over a longer window, it carries them in double. */
+enum { CVP_SCAN_TERMS = 96 };
 
 /** How many neighbouring windows meet at one point. */
 static inline int64_t cvp_scan_group(int64_t taps, int64_t stride) { return taps / stride + 1; }

@@ -12,7 +12,8 @@
 #ifndef CVP_KERNELS_WINOGRAD_H
 #define CVP_KERNELS_WINOGRAD_H
 
-#include "kernels/conv.h"
+#include "base/sizes.h"
+#include "kernels/epilogue.h"
 
 enum { CVP_MIN_POINTS = 3, CVP_MAX_POINTS = 8, CVP_MAX_PAIRS = 3 };
 
@@ -83,7 +84,7 @@ typedef struct cvp_loop {
  * or all but infinity. It uses nothing of the sink but its data.
  *
  * `transform_outputs` makes `length` outputs of all positions, and sends those that exist to the
- * sink. `begin` is 0 and `end` at least 1. A sink without a bias only stores, in float32.
+ * sink. `begin` is 0 and `end` at least 1.
  */
 typedef struct cvp_transform {
     const float *src;
@@ -97,14 +98,16 @@ typedef struct cvp_transform {
 } cvp_transform;
 typedef void cvp_transform_kernel(const cvp_transform *transform);
 
-/** Raises peaks[i] to the magnitude of values[i], where NaN is the largest. `values` may lie ahead
- * in `peaks`. */
-typedef void cvp_peak_floats_kernel(float *peaks, const float *values, int64_t count);
+/** Raises peaks[i] to the magnitude of values[i] * scale, where NaN is the largest. `values` may
+ * lie ahead in `peaks`. */
+typedef void cvp_magnitude_floats_kernel(float *peaks, const float *values, float scale,
+                                         int64_t count);
 
-/** The same for the largest magnitude in each pixel, over all `blocks`; `src` steps go through
- * `values` and `dst` steps through `peaks`, where pixels are neighbours. */
-typedef void cvp_peak_blocks_kernel(float *peaks, const float *values, cvp_loop rows,
-                                    cvp_loop pixels, cvp_loop blocks);
+/** The same for the largest magnitude in each pixel, over all `blocks`, with a scale for each
+ * channel; `src` steps go through `values` and `dst` steps through `peaks`, where pixels are
+ * neighbours. */
+typedef void cvp_magnitude_blocks_kernel(float *peaks, const float *values, const float *scales,
+                                         cvp_loop rows, cvp_loop pixels, cvp_loop blocks);
 
 /** The least and the greatest of some peaks. */
 typedef struct cvp_bounds {

@@ -1,10 +1,11 @@
 /* cvp_tensor_convert: a threaded cvp_copy. */
-#include "core/buffers.h"
-#include "core/dispatch.h"
-#include "core/error.h"
-#include "core/grid.h"
+#include "base/buffers.h"
+#include "base/error.h"
+#include "cpu/dispatch.h"
+#include "cpu/machine.h"
 #include "layout/tensor.h"
 #include "layout/transfer.h"
+#include "schedule/grid.h"
 
 typedef struct conversion {
     const cvp_kernels *kernels;
@@ -56,13 +57,14 @@ cvp_status cvp_tensor_convert(const cvp_shape *shape, const void *src, cvp_type 
     const bool by_pixel =
         src_storage.layout == CVP_CHANNELS_LAST || dst_storage.layout == CVP_CHANNELS_LAST;
     const int64_t channels = by_pixel ? shape->channels : CVP_BLOCK;
-    const int64_t task_elements = 1 << 16;
+    const cvp_machine *machine = cvp_machine_for(c.kernels);
     const cvp_split whole = cvp_split_by(1, 1, 1);
     const cvp_grid grid = {
         .split = {cvp_split_by(shape->batch, 1, 1), whole,
                   cvp_split_by(shape->channels, CVP_BLOCK, channels), whole, whole,
-                  cvp_split_by(c.dst.size[2], CVP_BLOCK, cvp_max(task_elements / channels, 128))},
-        .cycles = (double)to.bytes / 16};
+                  cvp_split_by(c.dst.size[2], CVP_BLOCK,
+                               cvp_max(machine->convert_elements / channels, 128))},
+        .useful_workers = cvp_useful_workers(machine, (double)to.bytes / 16)};
     cvp_grid_run(&grid, convert_box, &c, NULL, executor);
     return CVP_OK;
 }

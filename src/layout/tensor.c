@@ -1,6 +1,6 @@
 #include "layout/tensor.h"
 
-#include "core/error.h"
+#include "base/error.h"
 
 #include <inttypes.h>
 
@@ -29,7 +29,7 @@ static cvp_status check_storage(const char *name, cvp_storage storage, int64_t c
 
 cvp_status cvp_describe_tensor(const char *name, const cvp_shape *shape, cvp_type type,
                                cvp_storage storage, cvp_tensor *tensor, cvp_error *error) {
-    CVP_TRY(cvp_check_enum("type", (int)type, CVP_F16, error));
+    CVP_TRY(cvp_check_type("type", type, error));
     CVP_TRY(check_storage(name, storage, shape->channels, error));
     cvp_view view = {.channels = cvp_max(storage.parent_channels, shape->channels),
                      .size = {1, 1, 1},

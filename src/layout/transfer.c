@@ -1,19 +1,17 @@
 #include "layout/transfer.h"
 
-#include <math.h>
-
-static const cvp_epilogue NO_EPILOGUE = {.activation = {CVP_IDENTITY, -INFINITY, INFINITY, 0}};
+static const cvp_epilogue NO_EPILOGUE = {0};
 
 /** Below this, picking single channels out of an interleaved tensor beats transposing blocks. */
 enum { FEW_CHANNELS = 4 };
 
 /**
- * Loads, or with an epilogue stores, every element of `tensor`. A planar tile goes a channel at a
- * time, a blocked one a block at a time, or in two steps where the blocks do not line up.
+ * Loads, or with an epilogue stores, every element of `tensor`. Planar scratch goes a channel at a
+ * time, blocked scratch a block at a time, or in two steps where the blocks do not line up.
  */
-static void transfer(const cvp_kernels *kernels, const cvp_view *tensor, const cvp_view *tile,
+static void transfer(const cvp_kernels *kernels, const cvp_view *tensor, const cvp_view *scratch,
                      const cvp_epilogue *epilogue) {
-    const bool planar = cvp_is_planar(tile);
+    const bool planar = cvp_is_planar(scratch);
     const ptrdiff_t bytes = (ptrdiff_t)cvp_type_bytes(tensor->type);
     cvp_patch patch = {.type = tensor->type,
                        .rows = tensor->size[1],
@@ -21,61 +19,62 @@ static void transfer(const cvp_kernels *kernels, const cvp_view *tensor, const c
                        .row_stride = tensor->stride[1],
                        .pixel_stride = tensor->stride[2],
                        .lane_stride = tensor->lane_stride,
-                       .tile_row_stride = tile->stride[1]};
+                       .scratch_row_stride = scratch->stride[1]};
     int64_t slices = tensor->size[0];
     if (patch.rows == 1 || (tensor->stride[0] == patch.rows * patch.row_stride &&
-                            tile->stride[0] == patch.rows * patch.tile_row_stride)) {
+                            scratch->stride[0] == patch.rows * patch.scratch_row_stride)) {
         if (patch.rows == 1) {
             patch.row_stride = tensor->stride[0];
-            patch.tile_row_stride = tile->stride[0];
+            patch.scratch_row_stride = scratch->stride[0];
         }
         patch.rows *= slices;
         slices = 1;
     }
     for (int64_t c = 0; c < tensor->channels; c += patch.lanes) {
-        const int64_t tile_lane = c % CVP_BLOCK;
+        const int64_t scratch_lane = c % CVP_BLOCK;
         const int64_t tensor_lane = (c + tensor->first_lane) % CVP_BLOCK;
-        const int64_t room = planar ? 1 : CVP_BLOCK - cvp_max(tile_lane, tensor_lane);
+        const int64_t room = planar ? 1 : CVP_BLOCK - cvp_max(scratch_lane, tensor_lane);
         patch.lanes = patch.width = (int)cvp_min(room, tensor->channels - c);
         if (c + patch.lanes == tensor->channels && (!epilogue || tensor->spare_lanes))
-            patch.width = (int)(CVP_BLOCK - (epilogue ? tensor_lane : tile_lane));
+            patch.width = (int)(CVP_BLOCK - (epilogue ? tensor_lane : scratch_lane));
 
         for (int64_t d = 0; d < slices; d++) {
             const ptrdiff_t at =
                 bytes * (tensor->offset + cvp_channel_offset(tensor, c) + d * tensor->stride[0]);
             patch.data = (char *)tensor->base + at;
-            patch.tile = cvp_floats(tile) + cvp_channel_offset(tile, c) + d * tile->stride[0];
+            patch.scratch =
+                cvp_floats(scratch) + cvp_channel_offset(scratch, c) + d * scratch->stride[0];
             if (!epilogue) {
                 (planar ? kernels->load_plane : kernels->load_block)(&patch);
                 continue;
             }
-            const cvp_epilogue here = {epilogue->bias ? epilogue->bias + c : NULL,
-                                       epilogue->residual ? (const char *)epilogue->residual + at
-                                                          : NULL,
-                                       epilogue->activation};
+            cvp_epilogue here = *epilogue;
+            here.residual = epilogue->residual ? (const char *)epilogue->residual + at : NULL;
+            cvp_skip_channels(&here, c);
             (planar ? kernels->store_plane : kernels->store_block)(&patch, &here);
         }
     }
 }
 
-/** Zeroes what lies outside the `inside` ranges, in as few strokes as the tile's shape allows. */
-static void fill_border(const cvp_kernels *kernels, const cvp_view *tile,
+/** Zeroes what lies outside the `inside` ranges, in as few strokes as the scratch's shape allows.
+ */
+static void fill_border(const cvp_kernels *kernels, const cvp_view *scratch,
                         const cvp_range inside[CVP_AXES]) {
-    const int64_t step = cvp_is_planar(tile) ? 1 : CVP_BLOCK;
-    const ptrdiff_t *stride = tile->stride;
-    const int64_t rows = cvp_length(inside[1]), width = tile->size[2] * step;
+    const int64_t step = cvp_is_planar(scratch) ? 1 : CVP_BLOCK;
+    const ptrdiff_t *stride = scratch->stride;
+    const int64_t rows = cvp_length(inside[1]), width = scratch->size[2] * step;
     const int64_t left = inside[2].begin * step, right = inside[2].end * step;
-    for (int64_t c = 0; c < tile->channels; c += step) {
-        for (int64_t d = 0; d < tile->size[0]; d++) {
-            float *slice = cvp_floats(tile) + cvp_channel_offset(tile, c) + d * stride[0];
+    for (int64_t c = 0; c < scratch->channels; c += step) {
+        for (int64_t d = 0; d < scratch->size[0]; d++) {
+            float *slice = cvp_floats(scratch) + cvp_channel_offset(scratch, c) + d * stride[0];
             if (d < inside[0].begin || d >= inside[0].end) {
-                kernels->fill(slice, width, tile->size[1], stride[1], 0);
+                kernels->fill(slice, width, scratch->size[1], stride[1], 0);
                 continue;
             }
             float *first = slice + inside[1].begin * stride[1];
-            if (rows < tile->size[1]) {
+            if (rows < scratch->size[1]) {
                 kernels->fill(slice, width, inside[1].begin, stride[1], 0);
-                kernels->fill(first + rows * stride[1], width, tile->size[1] - inside[1].end,
+                kernels->fill(first + rows * stride[1], width, scratch->size[1] - inside[1].end,
                               stride[1], 0);
             }
             if (left > 0)
@@ -87,46 +86,45 @@ static void fill_border(const cvp_kernels *kernels, const cvp_view *tile,
 }
 
 void cvp_load(const cvp_kernels *kernels, const cvp_view *src, const int64_t start[CVP_AXES],
-              const cvp_view *tile) {
-    cvp_view from = *src, to = *tile;
+              const cvp_view *scratch) {
+    cvp_view from = *src, to = *scratch;
     cvp_range inside[CVP_AXES];
     bool border = false, empty = false;
     for (int a = 0; a < CVP_AXES; a++) {
-        inside[a] = cvp_inside(start[a], 1, tile->size[a], src->size[a]);
+        inside[a] = cvp_inside(start[a], 1, scratch->size[a], src->size[a]);
         const int64_t count = cvp_length(inside[a]);
         cvp_select(&from, a, start[a] + inside[a].begin, count, 1);
         cvp_select(&to, a, inside[a].begin, count, 1);
-        border |= count < tile->size[a];
+        border |= count < scratch->size[a];
         empty |= count == 0;
     }
     if (border)
-        fill_border(kernels, tile, inside);
+        fill_border(kernels, scratch, inside);
     if (empty)
         return;
-    if (cvp_is_planar(tile) && !cvp_is_planar(src) && src->channels > FEW_CHANNELS)
+    if (cvp_is_planar(scratch) && !cvp_is_planar(src) && src->channels > FEW_CHANNELS)
         cvp_copy(kernels, &from, &to, NULL);
     else
         transfer(kernels, &from, &to, NULL);
 }
 
-void cvp_store(const cvp_kernels *kernels, const cvp_view *tile, const cvp_view *dst,
+void cvp_store(const cvp_kernels *kernels, const cvp_view *scratch, const cvp_view *dst,
                const cvp_epilogue *epilogue) {
-    if (cvp_is_planar(tile) && !cvp_is_planar(dst))
-        cvp_copy(kernels, tile, dst, epilogue);
+    if (cvp_is_planar(scratch) && !cvp_is_planar(dst))
+        cvp_copy(kernels, scratch, dst, epilogue);
     else
-        transfer(kernels, dst, tile, epilogue ? epilogue : &NO_EPILOGUE);
+        transfer(kernels, dst, scratch, epilogue ? epilogue : &NO_EPILOGUE);
 }
 
 void cvp_copy(const cvp_kernels *kernels, const cvp_view *src, const cvp_view *dst,
               const cvp_epilogue *epilogue) {
-    enum { TILE_PIXELS = 128 };
-    _Alignas(CVP_CACHE_LINE) float scratch[TILE_PIXELS * CVP_BLOCK];
+    enum { SCRATCH_PIXELS = 128 };
+    _Alignas(CVP_CACHE_LINE) float floats[SCRATCH_PIXELS * CVP_BLOCK];
     const bool planar = cvp_is_planar(src) && cvp_is_planar(dst);
-    const int64_t lanes = planar ? 1 : CVP_BLOCK, capacity = TILE_PIXELS * (CVP_BLOCK / lanes);
+    const int64_t lanes = planar ? 1 : CVP_BLOCK, capacity = SCRATCH_PIXELS * (CVP_BLOCK / lanes);
     const int64_t width = cvp_min(dst->size[2], capacity);
     const int64_t pitch = planar ? cvp_round_up(width, CVP_BLOCK) : width;
     const int64_t most[CVP_AXES] = {1, capacity / pitch, width};
-    cvp_epilogue here = epilogue ? *epilogue : NO_EPILOGUE;
 
     int64_t at[CVP_AXES];
     for (at[0] = 0; at[0] < dst->size[0]; at[0]++)
@@ -140,11 +138,12 @@ void cvp_copy(const cvp_kernels *kernels, const cvp_view *src, const cvp_view *d
                         cvp_select(&to, a, at[a], cvp_min(most[a], dst->size[a] - at[a]), 1);
                         cvp_select(&from, a, at[a], to.size[a], 1);
                     }
-                    const cvp_view tile = planar ? cvp_planar_tile(scratch, 1, to.size, pitch)
-                                                 : cvp_blocked_tile(scratch, to.channels, to.size);
-                    if (epilogue && epilogue->bias)
-                        here.bias = epilogue->bias + c;
-                    transfer(kernels, &from, &tile, NULL);
-                    transfer(kernels, &to, &tile, &here);
+                    const cvp_view scratch =
+                        planar ? cvp_planar_scratch(floats, 1, to.size, pitch)
+                               : cvp_blocked_scratch(floats, to.channels, to.size);
+                    cvp_epilogue here = epilogue ? *epilogue : NO_EPILOGUE;
+                    cvp_skip_channels(&here, c);
+                    transfer(kernels, &from, &scratch, NULL);
+                    transfer(kernels, &to, &scratch, &here);
                 }
 }

@@ -2,9 +2,8 @@
 #ifndef CVP_LAYOUT_VIEW_H
 #define CVP_LAYOUT_VIEW_H
 
-#include "core/sizes.h"
-
-#include <convpool/tensor.h>
+#include "base/sizes.h"
+#include "base/types.h"
 
 /**
  * Element (channel c, d, h, w) is number `offset` + cvp_channel_offset(c) + d * stride[0] + ... of
@@ -46,9 +45,9 @@ static inline bool cvp_is_channels_last(const cvp_view *view) {
     return !cvp_is_planar(view) && cvp_is_linear(view);
 }
 
-/** Whether every microkernel can read it in place. */
-static inline bool cvp_is_native(const cvp_view *view) {
-    return view->type == CVP_F32 && cvp_has_whole_blocks(view);
+/** Whether a microkernel that takes blocks of `type` can read it in place. */
+static inline bool cvp_has_blocks_of(const cvp_view *view, cvp_type type) {
+    return view->type == type && cvp_has_whole_blocks(view);
 }
 
 static inline ptrdiff_t cvp_channel_offset(const cvp_view *view, int64_t channel) {
@@ -65,7 +64,7 @@ static inline ptrdiff_t cvp_pixel_offset(const cvp_view *view, int64_t image,
 
 /** The element `at` after the view's first. */
 static inline void *cvp_element(const cvp_view *view, ptrdiff_t at) {
-    return (char *)view->base + (view->offset + at) * (ptrdiff_t)cvp_type_bytes(view->type);
+    return cvp_advance(view->base, view->type, view->offset + at);
 }
 
 /** The first element of a float32 view. */
@@ -93,8 +92,8 @@ static inline void cvp_select(cvp_view *view, int axis, int64_t first, int64_t c
 }
 
 /** Scratch of float32 as [block][d][h][w][16], with no gaps. */
-static inline cvp_view cvp_blocked_tile(float *data, int64_t channels,
-                                        const int64_t size[CVP_AXES]) {
+static inline cvp_view cvp_blocked_scratch(float *data, int64_t channels,
+                                           const int64_t size[CVP_AXES]) {
     const ptrdiff_t row = size[2] * CVP_BLOCK;
     return (cvp_view){.base = data,
                       .channels = channels,
@@ -105,9 +104,22 @@ static inline cvp_view cvp_blocked_tile(float *data, int64_t channels,
                       .spare_lanes = true};
 }
 
+/** Scratch of float32 as [d][h][w][channel], with no gaps. */
+static inline cvp_view cvp_pixel_scratch(float *data, int64_t channels,
+                                         const int64_t size[CVP_AXES]) {
+    const ptrdiff_t row = cvp_times(size[2], channels), slice = cvp_times(size[1], row);
+    return (cvp_view){.base = data,
+                      .channels = channels,
+                      .size = {size[0], size[1], size[2]},
+                      .stride = {slice, row, channels},
+                      .lane_stride = 1,
+                      .block_stride = CVP_BLOCK,
+                      .image_stride = cvp_times(size[0], slice)};
+}
+
 /** Scratch of float32 as [channel][d][h][w], each row padded to `pitch`, a multiple of 16. */
-static inline cvp_view cvp_planar_tile(float *data, int64_t channels, const int64_t size[CVP_AXES],
-                                       ptrdiff_t pitch) {
+static inline cvp_view cvp_planar_scratch(float *data, int64_t channels,
+                                          const int64_t size[CVP_AXES], ptrdiff_t pitch) {
     const ptrdiff_t plane = size[0] * size[1] * pitch;
     return (cvp_view){.base = data,
                       .channels = channels,

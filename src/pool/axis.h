@@ -2,30 +2,30 @@
 #ifndef CVP_POOL_AXIS_H
 #define CVP_POOL_AXIS_H
 
-#include "core/geometry.h"
+#include "base/geometry.h"
 
 typedef struct cvp_pool_axis {
     /** If `adaptive`, `taps` and `stride` are upper bounds. */
     cvp_axis window;
     bool adaptive, count_pad;
     /** Whether the divisor differs among the outputs. */
-    bool weighted;
+    bool has_factors;
     /** The outputs whose taps all read the input; none if `adaptive`. */
     cvp_range interior;
 } cvp_pool_axis;
 
 /** Outputs from `out` on that have the same number of taps on the input, the first at `in`. */
-typedef struct cvp_streak {
+typedef struct cvp_segment {
     int64_t in, out, count, taps;
-} cvp_streak;
+} cvp_segment;
 
-/** A range of outputs. Its streaks count from the start of `outputs` and of `inputs`. */
+/** A range of outputs. Its segments count from the start of `outputs` and of `inputs`. */
 typedef struct cvp_cut {
     cvp_range outputs, inputs;
-    cvp_streak *streaks;
-    int64_t streak_count;
-    /** Each output's factor in the divisor, or NULL unless the axis is weighted. */
-    float *weights;
+    cvp_segment *segments;
+    int64_t segment_count;
+    /** Each output's factor in the divisor, or NULL unless the axis has factors. */
+    float *factors;
     /** For pool_pick, on the width only. */
     const struct cvp_pool_row *row;
 } cvp_cut;
@@ -47,15 +47,15 @@ static inline int64_t cvp_most_inputs(const cvp_pool_axis *axis, int64_t outputs
     return cvp_min(cvp_span(&axis->window, outputs), axis->window.in);
 }
 
-/** The most streaks in a cut of so many outputs. */
-static inline int64_t cvp_most_streaks(const cvp_pool_axis *axis, int64_t outputs) {
+/** The most segments in a cut of so many outputs. */
+static inline int64_t cvp_most_segments(const cvp_pool_axis *axis, int64_t outputs) {
     return cvp_min(outputs, axis->window.out - cvp_length(axis->interior) + 1);
 }
 
 /** What an average counts for output `o`, which has `taps` on the input; 1 in place of 0. */
 int64_t cvp_counted(const cvp_pool_axis *axis, int64_t o, int64_t taps);
 
-/** Fills `cut`, whose arrays the caller provides. Each weight is written `repeat` times. */
+/** Fills `cut`, whose arrays the caller provides. Each factor is written `repeat` times. */
 void cvp_cut_axis(const cvp_pool_axis *axis, cvp_range outputs, int64_t repeat, cvp_cut *cut);
 
 #endif

@@ -1,26 +1,9 @@
-/* A pooling problem, and the passes that solve it. docs/pooling.md explains the method. */
+/* The passes that solve a pooling problem. docs/pooling.md explains the method. */
 #ifndef CVP_POOL_PLAN_H
 #define CVP_POOL_PLAN_H
 
-#include "core/grid.h"
-#include "kernels/kernels.h"
-#include "layout/view.h"
-#include "pool/axis.h"
-
-enum { CVP_DEPTH, CVP_HEIGHT, CVP_WIDTH };
-
-typedef struct cvp_pool_problem {
-    const cvp_kernels *kernels;
-    cvp_pool_kind kind;
-    int64_t batch;
-    /** Of image 0, with NULL bases. */
-    cvp_view src, dst;
-    /** How many elements from the start of each source image kernels may load at will. */
-    int64_t src_readable;
-    cvp_pool_axis axis[CVP_AXES];
-    /** An average's divisor, but for the factors of the weighted axes. */
-    double divisor;
-} cvp_pool_problem;
+#include "pool/problem.h"
+#include "schedule/grid.h"
 
 /** What the lanes of a vector hold during a pass. */
 typedef enum cvp_lanes {
@@ -48,17 +31,17 @@ typedef struct cvp_pool_pass {
 
 enum {
     CVP_MOST_PASSES = CVP_AXES + 1,
-    /** The most taps in one job, and so the most additions in a row in one lane. */
+    /** The most taps in one job. */
     CVP_MOST_TAPS = 512
 };
 
 typedef struct cvp_pool_plan {
     cvp_pool_problem problem;
-    /** 0 if tiles are blocked. Otherwise they are plain rows, with this many floats a pixel. */
+    /** 0 if buffers are blocked. Otherwise they are plain rows, with this many floats a pixel. */
     int64_t pixel;
-    /** Whether cvp_load first turns a planar source into a blocked tile. */
+    /** Whether cvp_load first turns a planar source into a blocked buffer. */
     bool loaded;
-    /** Each pass but the last writes a tile. */
+    /** Each pass but the last writes a buffer. */
     cvp_pool_pass pass[CVP_MOST_PASSES];
     int passes;
     /** Whether the last one does too, and cvp_store takes it from there. */
@@ -76,7 +59,7 @@ static inline bool cvp_reduces(const cvp_pool_pass *pass, int axis) {
     return pass->axes >> axis & 1;
 }
 
-/** Whether the pass reads a tile whose rows include the padding. */
+/** Whether the pass reads a buffer whose rows include the padding. */
 static inline bool cvp_reads_padding(const cvp_pool_plan *plan, const cvp_pool_pass *pass) {
     return pass->lanes == CVP_LANES_COLUMNS && cvp_reduces(pass, CVP_WIDTH) &&
            cvp_has_border(&plan->problem.axis[CVP_WIDTH]);
@@ -86,19 +69,33 @@ static inline bool cvp_scans_depth(const cvp_pool_pass *pass) {
     return pass->scans && cvp_reduces(pass, CVP_DEPTH);
 }
 
-/** Picks the cheapest passes that keep the error and the scratch within bounds. Cannot fail. */
-void cvp_plan_pool(const cvp_pool_problem *problem, cvp_pool_plan *plan);
+static inline bool cvp_is_buffered(const cvp_pool_plan *plan) {
+    return plan->loaded || plan->passes > 1 || plan->staged;
+}
 
-/** The context of a plan's tasks. */
-typedef struct cvp_pool_call {
-    const cvp_pool_plan *plan;
-    const void *src;
-    void *dst;
-} cvp_pool_call;
+/** The lanes of a pass that leaves the width alone. */
+static inline cvp_lanes cvp_plain_lanes(const cvp_pool_plan *plan) {
+    return plan->pixel ? CVP_LANES_COLUMNS : CVP_LANES_CHANNELS;
+}
 
-/* The task of each method, and the scratch that it needs. */
-cvp_grid_task cvp_pool_tiled, cvp_pool_piecewise;
-int64_t cvp_pool_tiled_scratch(const cvp_pool_plan *plan);
-int64_t cvp_pool_piecewise_scratch(const cvp_pool_plan *plan);
+/** The floats in a pixel if rows are dense and pixels narrower than a block; otherwise 0. */
+static inline int64_t cvp_dense_pixel(const cvp_view *view) {
+    if (cvp_is_planar(view))
+        return 1;
+    const bool dense = cvp_is_linear(view) && view->stride[CVP_WIDTH] == view->channels;
+    return dense && view->channels < CVP_BLOCK ? view->channels : 0;
+}
+
+/** How many planes or blocks hold that many channels. */
+static inline int64_t cvp_channel_units(int64_t pixel, int64_t channels) {
+    return pixel == 1 ? channels : cvp_blocks(channels);
+}
+
+/** The outputs in a chunk of picks: their pixels fill one register at most, and their inputs two.
+ * Or 0. */
+int64_t cvp_chunk_outputs(const cvp_pool_plan *plan);
+
+/** The loads that one result of the pass takes, if it goes tap by tap. */
+double cvp_pass_loads(const cvp_pool_plan *plan, const cvp_pool_pass *pass);
 
 #endif

@@ -1,8 +1,10 @@
 /* The public pooling API. */
-#include "core/buffers.h"
-#include "core/dispatch.h"
-#include "core/error.h"
-#include "pool/describe.h"
+#include "base/buffers.h"
+#include "base/error.h"
+#include "cpu/dispatch.h"
+#include "pool/descriptor.h"
+#include "pool/methods/methods.h"
+#include "pool/planner.h"
 
 #include <stdlib.h>
 
@@ -32,6 +34,7 @@ static cvp_status plan(const cvp_pool_desc *desc, cvp_pool *pool, cvp_error *err
     cvp_pool_problem problem;
     CVP_TRY(cvp_describe_pool(desc, &pool->src, &pool->dst, &problem, error));
     CVP_TRY(cvp_select_kernels(desc->isa, &problem.kernels, error));
+    problem.machine = cvp_machine_for(problem.kernels);
     cvp_plan_pool(&problem, &pool->plan);
     return CVP_OK;
 }
@@ -74,17 +77,17 @@ cvp_status cvp_pool_run(const cvp_pool *pool, const cvp_pool_args *args,
     CVP_REQUIRE(args, error);
     int workers;
     CVP_TRY(cvp_check_executor(executor, &workers, error));
-    const size_t alignment = cvp_type_bytes(pool->src.view.type);
     const cvp_buffer buffers[] = {
-        {"dst", args->dst, pool->dst.bytes, args->dst_bytes, alignment, .written = true},
-        {"src", args->src, pool->src.bytes, args->src_bytes, alignment,
+        {"dst", args->dst, pool->dst.bytes, args->dst_bytes, cvp_type_bytes(pool->dst.view.type),
+         .written = true},
+        {"src", args->src, pool->src.bytes, args->src_bytes, cvp_type_bytes(pool->src.view.type),
          .may_be_first = cvp_disjoint_slices(&pool->src, &pool->dst)},
         {"workspace", args->workspace, cvp_pool_workspace_bytes(pool, workers),
          args->workspace_bytes, 1, .written = true}};
     CVP_TRY(cvp_check_buffers(buffers, sizeof buffers / sizeof *buffers, error));
 
     const cvp_pool_call call = {&pool->plan, args->src, args->dst};
-    cvp_grid_run(&pool->plan.grid, pool->plan.piecewise ? cvp_pool_piecewise : cvp_pool_tiled,
+    cvp_grid_run(&pool->plan.grid, pool->plan.piecewise ? cvp_pool_piecewise : cvp_pool_passes,
                  &call, args->workspace, executor);
     return CVP_OK;
 }

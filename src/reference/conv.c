@@ -1,6 +1,6 @@
 #include <convpool/reference.h>
 
-#include "core/error.h"
+#include "base/error.h"
 #include "reference/axis.h"
 #include "reference/elements.h"
 
@@ -14,6 +14,7 @@ typedef struct problem {
     int64_t group_in, group_out;
     /** Steps through the weights. */
     int64_t per_group, per_in, per_out, per_tap;
+    cvp_type weight_type;
     const void *src, *weights, *bias, *residual;
     void *dst;
 } problem;
@@ -62,13 +63,13 @@ static ref_taps taps_of(const problem *p, int axis, int64_t o) {
 }
 
 static void add_tap(const problem *p, int64_t pixel, int64_t tap, outputs *o) {
-    const cvp_type type = p->desc->type;
     const int64_t first = o->group * p->per_group + o->first * p->per_out + tap * p->per_tap;
     for (int64_t c = 0; c < p->group_in; c++) {
-        const double x =
-            ref_load(type, p->src, ref_index(&p->in, o->image, o->group * p->group_in + c, pixel));
+        const double x = ref_load(p->in.type, p->src,
+                                  ref_index(&p->in, o->image, o->group * p->group_in + c, pixel));
         for (int64_t j = 0; j < o->count; j++)
-            o->sum[j] += x * ref_load(type, p->weights, first + c * p->per_in + j * p->per_out);
+            o->sum[j] +=
+                x * ref_load(p->weight_type, p->weights, first + c * p->per_in + j * p->per_out);
     }
 }
 
@@ -111,13 +112,13 @@ static double activate(const cvp_activation *activation, double x) {
 }
 
 static void finish(const problem *p, const outputs *o, int64_t pixel) {
-    const cvp_type type = p->desc->type;
+    const cvp_type type = p->out.type;
     for (int64_t j = 0; j < o->count; j++) {
         const int64_t channel = o->group * p->group_out + o->first + j;
         const int64_t index = ref_index(&p->out, o->image, channel, pixel);
         double value = o->sum[j];
         if (p->bias)
-            value += ref_load(type, p->bias, channel);
+            value += ref_load(p->weight_type, p->bias, channel);
         if (p->residual)
             value += ref_load(type, p->residual, index);
         ref_store(type, p->dst, index, activate(&p->desc->activation, value));
@@ -154,7 +155,9 @@ cvp_status cvp_conv_reference(const cvp_conv_desc *desc, const void *src, const 
     problem p = {.desc = desc,
                  .in =
                      ref_describe(desc->rank, desc->in_channels, desc->size, desc->type, desc->src),
-                 .out = ref_describe(desc->rank, shape.channels, shape.size, desc->type, desc->dst),
+                 .out = ref_describe(desc->rank, shape.channels, shape.size,
+                                     desc->mixed_types ? desc->dst_type : desc->type, desc->dst),
+                 .weight_type = desc->mixed_types ? desc->weight_type : desc->type,
                  .group_in = desc->in_channels / desc->groups,
                  .group_out = desc->out_channels / desc->groups,
                  .src = src,

@@ -36,15 +36,18 @@ static inline uint16_t ref_to_half(double value) {
 }
 
 static inline double ref_load(cvp_type type, const void *data, int64_t index) {
-    return type == CVP_F16 ? ref_from_half(((const uint16_t *)data)[index])
-                           : ((const float *)data)[index];
+    switch (type) {
+    case CVP_F32: return ((const float *)data)[index];
+    case CVP_F16: return ref_from_half(((const uint16_t *)data)[index]);
+    }
+    return NAN;
 }
 
 static inline void ref_store(cvp_type type, void *data, int64_t index, double value) {
-    if (type == CVP_F16)
-        ((uint16_t *)data)[index] = ref_to_half(value);
-    else
-        ((float *)data)[index] = (float)value;
+    switch (type) {
+    case CVP_F32: ((float *)data)[index] = (float)value; break;
+    case CVP_F16: ((uint16_t *)data)[index] = ref_to_half(value); break;
+    }
 }
 
 static inline ref_tensor ref_describe(int rank, int64_t channels, const int64_t *size,

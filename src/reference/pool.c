@@ -1,6 +1,6 @@
 #include <convpool/reference.h>
 
-#include "core/error.h"
+#include "base/error.h"
 #include "reference/axis.h"
 #include "reference/elements.h"
 
@@ -18,9 +18,8 @@ typedef struct span {
 } span;
 
 static span adaptive_span(int64_t o, int64_t size, int64_t outputs) {
-    __extension__ typedef __int128 wide;
-    const int64_t first = (int64_t)((wide)o * size / outputs);
-    const int64_t end = (int64_t)(((wide)(o + 1) * size + outputs - 1) / outputs);
+    const int64_t first = (int64_t)((cvp_int128)o * size / outputs);
+    const int64_t end = (int64_t)(((cvp_int128)(o + 1) * size + outputs - 1) / outputs);
     return (span){{0, 1, first, end}, end - first};
 }
 
@@ -85,9 +84,11 @@ cvp_status cvp_pool_reference(const cvp_pool_desc *desc, const void *src, void *
     CVP_REQUIRE(src, error);
     CVP_REQUIRE(dst, error);
 
-    const problem p = {
-        desc, ref_describe(desc->rank, desc->channels, desc->size, desc->type, desc->src),
-        ref_describe(desc->rank, shape.channels, shape.size, desc->type, desc->dst), src, dst};
+    const problem p = {desc,
+                       ref_describe(desc->rank, desc->channels, desc->size, desc->type, desc->src),
+                       ref_describe(desc->rank, shape.channels, shape.size,
+                                    desc->mixed_types ? desc->dst_type : desc->type, desc->dst),
+                       src, dst};
     for (int64_t image = 0; image < shape.batch; image++)
         for (int64_t pixel = 0; pixel < p.out.pixels; pixel++)
             pool_pixel(&p, image, pixel);

@@ -41,6 +41,8 @@ static const struct {
     {ALL, "padding=3", "padding"},
     {ALL, "padding=same before=1", "pad_before[0]"},
     {ALL, "type=2", "type"},
+    {ALL, "dst_type=3", "dst_type"},
+    {CONVOLUTIONS, "weight_type=3", "weight_type"},
     {ALL, "src=3", "src.layout"},
     {ALL, "dst=-1", "dst.layout"},
     {ALL, "src_parent=3", "src.parent_channels"},
@@ -177,7 +179,9 @@ static void pass_bad_buffers(job *j) {
     }
     if (j->conv) {
         REFUSES_WITH(packed, NULL, "packed");
-        REFUSES_WITH(packed, args.src, "packed");
+        cvp_conv_args unpacked = args;
+        unpacked.packed = args.src;
+        cr_expect_eq(job_call(j, &unpacked, NULL, NULL), CVP_STALE_WEIGHTS);
         REFUSES_WITH(packed_bytes, args.packed_bytes - 1, "packed_bytes");
         REFUSES_WITH(residual, args.residual ? NULL : dst, "residual");
         REFUSES_WITH(residual, last_output, "residual");

@@ -22,6 +22,65 @@ Test(packing, survives_a_copy_to_any_address) {
     sweep_layers("placement=start type=f16 layout=last", run_on_copies);
 }
 
+static void pack_elsewhere(job *j) {
+    for (int placement = AT_END; j->conv && placement <= SKEWED; placement++) {
+        const buffer again = buffer_open(j->packed.bytes, placement, sizeof(float), UNWRITTEN);
+        cr_assert_eq(cvp_conv_pack(j->conv, j->fixture->weights.data, j->fixture->bias.data,
+                                   again.data, NULL),
+                     CVP_OK);
+        require(memcmp(again.data, j->packed.data, again.bytes) == 0, "the bytes differ");
+        buffer_close(&again);
+    }
+}
+
+Test(packing, gives_the_same_bytes_at_any_address) {
+    sweep_layers("filter=trained", pack_elsewhere);
+    sweep_layers("filter=whole layout=last", pack_elsewhere);
+}
+
+static void damage_each_part(job *j) {
+    enum { HEADER_BYTES = 64 };
+    const size_t bytes = j->packed.bytes;
+    const buffer copy = buffer_reserve(bytes, AT_END, 0);
+    unsigned char *blob = memcpy(copy.data, j->packed.data, bytes);
+    cvp_conv_args args = job_args(j);
+    args.packed = blob;
+    cvp_error error;
+    cr_assert_eq(cvp_conv_check_packed(j->conv, blob, bytes, NULL), CVP_OK);
+    cr_assert_eq(cvp_conv_check_packed(j->conv, blob, bytes - 1, NULL), CVP_INVALID_ARGUMENT);
+    cr_assert_eq(cvp_conv_check_packed(j->conv, blob + bytes, 0, NULL), CVP_INVALID_ARGUMENT);
+    for (size_t i = 0; i < bytes; i += i < HEADER_BYTES ? 1 : (bytes - i + 1) / 2) {
+        blob[i] ^= 4;
+        require(cvp_conv_check_packed(j->conv, blob, bytes, NULL) == CVP_STALE_WEIGHTS,
+                "byte %zu is not checked", i);
+        if (i < HEADER_BYTES) {
+            require(job_call(j, &args, NULL, &error) == CVP_STALE_WEIGHTS, "a run ignores byte %zu",
+                    i);
+            /* The header starts with the build's fingerprint. */
+            require(strstr(error.message, i < 8 ? "build" : "damaged"), "%s", error.message);
+        }
+        blob[i] ^= 4;
+    }
+    require(buffer_holds(&j->dst, UNWRITTEN), "a refused run wrote");
+    buffer_close(&copy);
+}
+
+Test(packing, another_build_or_any_damage_is_stale) {
+    sweep(parse("conv size=9x9 in=5 out=7 kernel=3 bias=1"), damage_each_part);
+}
+
+Test(packing, a_resized_plan_names_what_it_runs) {
+    const trial t = parse("conv size=2x2 in=64 out=64 groups=64 kernel=3 pad=1 layout=blocked");
+    const cvp_conv_desc desc = conv_desc(&t);
+    cvp_conv *small, *large;
+    cr_assert_eq(cvp_conv_create(&desc, &small, NULL), CVP_OK);
+    cr_assert_eq(cvp_conv_resize(small, 1, (int64_t[]){56, 56}, &large, NULL), CVP_OK);
+    cr_expect_str_eq(cvp_conv_algorithm(small), "depthwise pixelwise");
+    cr_expect_str_eq(cvp_conv_algorithm(large), "depthwise stream");
+    cvp_conv_destroy(small);
+    cvp_conv_destroy(large);
+}
+
 /** Runs `j`'s packed weights on the batch and size of `t`. */
 static void run_as(job *j, trial t) {
     job resized = {.trial = t, .packed = j->packed};
@@ -84,7 +143,7 @@ static void pack_spoilt_weights(job *j) {
     if (!j->conv)
         return;
     const buffer *good = &j->fixture->weights;
-    const cvp_type type = (cvp_type)j->trial.type;
+    const cvp_type type = (cvp_type)weight_type_of(&j->trial);
     const int64_t count = (int64_t)(good->bytes / element_bytes(type));
     const buffer weights = buffer_reserve(good->bytes, AT_END, 0);
     const buffer packed = buffer_open(j->packed.bytes, AT_END, 0, UNWRITTEN);

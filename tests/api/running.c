@@ -31,6 +31,11 @@ Test(threads, same_bits_for_any_worker_count) {
     sweep_layers("data=zero_mean layout=first spike=1e20", require_same_bits);
     sweep_layers("data=zero_mean layout=last residual=separate activation=relu", require_same_bits);
     sweep_layers("data=zero_mean layout=first type=f16", require_same_bits);
+    sweep_layers("data=spectrogram layout=blocked", require_same_bits);
+    sweep_layers("data=heat_map layout=last", require_same_bits);
+    sweep(parse("conv size=60x70 in=2 out=2 kernel=15 data=zero_mean residual=separate"),
+          require_same_bits);
+    sweep(parse("transposed size=900 in=66 kernel=64 stride=16 data=zero_mean"), require_same_bits);
 }
 
 static void run_on_pthreadpool(job *j) {

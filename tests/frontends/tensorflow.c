@@ -73,7 +73,6 @@ Test(tensorflow, groups_and_order_follow_from_the_filter) {
 Test(tensorflow, errors_name_the_argument) {
     REFUSES("type is 7", op.type = (cvp_type)7);
     REFUSES("data_format is \"NDHWC\"", op.data_format = "NDHWC");
-    REFUSES("data_format is NULL", op.data_format = NULL);
     REFUSES("input has rank 3", op.input = CVP_INTS(12, 15, 1));
     REFUSES("input.shape[1] is 0", op.input.values[1] = 0);
     REFUSES("filter has rank 2", op.filter = CVP_INTS(2, 3));

@@ -18,7 +18,7 @@ static double output_scale(const fixture *f) {
 
 static bool is_exact(const trial *t, bool exact_sums) {
     return t->op == MAXIMUM || (exact_sums && t->op != AVERAGE && t->data == INTEGERS &&
-                                t->activation <= CVP_LEAKY_RELU);
+                                t->filter != BOX && !t->scales && t->activation <= CVP_LEAKY_RELU);
 }
 
 void compare(const fixture *f, const float *got, bool exact_sums) {
@@ -40,13 +40,13 @@ void compare(const fixture *f, const float *got, bool exact_sums) {
         if (got[i] == expected || (isnan(got[i]) && isnan(expected)))
             continue;
         const int64_t plane = i / f->out.at.pixels;
-        require(got[i] >= representable(t->type, expected - slack) &&
-                    got[i] <= representable(t->type, expected + slack),
+        require(got[i] >= representable(dst_type_of(t), expected - slack) &&
+                    got[i] <= representable(dst_type_of(t), expected + slack),
                 "image %d, channel %d, pixel %d is %.9g; expected %.9g within %.2g",
                 (int)(plane / f->out.at.channels), (int)(plane % f->out.at.channels),
                 (int)(i % f->out.at.pixels), got[i], expected, slack);
     }
-    if (t->data != INTEGERS && t->type == CVP_F32)
+    if (t->data != INTEGERS && dst_type_of(t) == CVP_F32)
         require(sqrt(error_squares) <= L2_ERROR * sqrt(squares), "relative L2 error %.3g",
                 sqrt(error_squares / squares));
 }

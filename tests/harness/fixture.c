@@ -1,7 +1,7 @@
 #include "harness/fixture.h"
 
+#include "harness/data.h"
 #include "harness/failure.h"
-#include "harness/random.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -54,35 +54,6 @@ float representable(int64_t type, double value) {
     return (float)(type == CVP_F16 ? ref_from_half(ref_to_half(value)) : value);
 }
 
-/** Zero-mean values of about the size of `scale`; as integers, multiples of scale / `steps`. */
-static float *random_values(const trial *t, rng *r, int64_t count, double scale, int64_t steps) {
-    float *values = floats(count);
-    for (int64_t i = 0; i < count; i++) {
-        const double value = t->data == INTEGERS
-                                 ? (double)between(r, -2 * steps, 2 * steps) / (double)steps
-                                 : bell(r);
-        values[i] = representable(t->type, value * scale);
-    }
-    return values;
-}
-
-/** Whether element `i` lies in a box around element `centre` that is half as wide as the tensor. */
-static bool in_region(const ref_tensor *at, int64_t i, int64_t centre) {
-    for (int axis = 0; axis < 3; axis++)
-        if (llabs(ref_coordinate(at, i, axis) - ref_coordinate(at, centre, axis)) >
-            at->size[axis] / 4)
-            return false;
-    return true;
-}
-
-static void shape_source(const fixture *f, rng *r) {
-    const int64_t centre = between(r, 0, f->in.at.pixels - 1);
-    for (int64_t i = 0; i < f->in.count; i++)
-        if ((f->trial.data == RELU_LIKE && f->source[i] < 0) ||
-            (f->trial.data == SPARSE && !in_region(&f->in.at, i, centre)))
-            f->source[i] = 0;
-}
-
 static void plant(const fixture *f, int64_t centre, float spike) {
     const int64_t pixels = f->in.at.pixels, spread = f->trial.spread;
     for (int64_t i = 0; i < f->in.count; i++)
@@ -102,6 +73,7 @@ static float *solve(const fixture *f, const float *weights, const float *bias,
                     const float *residual) {
     trial t = f->trial;
     t.type = CVP_F32;
+    t.dst_type = t.weight_type = 0;
     t.src = t.dst = (trial_storage){.layout = CVP_CHANNELS_FIRST};
     const cvp_conv_desc conv = conv_desc(&t);
     const cvp_pool_desc pool = pool_desc(&t);
@@ -117,14 +89,14 @@ static float *solve(const fixture *f, const float *weights, const float *bias,
 static buffer input_buffer(const trial *t, const view *v, const float *values) {
     if (!values)
         return (buffer){0};
-    const buffer b = buffer_open(v->bytes, t->placement, element_bytes(t->type), STRAY_INPUT);
+    const buffer b = buffer_open(v->bytes, t->placement, element_bytes(v->at.type), STRAY_INPUT);
     scatter(v, values, b.data);
     buffer_make_read_only(&b);
     return b;
 }
 
 static buffer flat_buffer(const trial *t, int64_t count, const float *values) {
-    const view v = view_of(&(cvp_shape){1, 1, 1, {count}}, t->type, (trial_storage){0});
+    const view v = view_of(&(cvp_shape){1, 1, 1, {count}}, weight_type_of(t), (trial_storage){0});
     return input_buffer(t, &v, values);
 }
 
@@ -134,25 +106,22 @@ fixture fixture_open(const trial *t) {
     cvp_shape out;
     cvp_error error;
     require(infer_shape(t, &out, &error) == CVP_OK, "%s", error.message);
-    fixture f = {
-        .trial = *t, .in = view_of(&in, t->type, t->src), .out = view_of(&out, t->type, t->dst)};
+    fixture f = {.trial = *t,
+                 .in = view_of(&in, t->type, t->src),
+                 .out = view_of(&out, dst_type_of(t), t->dst)};
 
-    /* Weights come first, so that trials which differ in size alone share them. Their scale keeps
-       the outputs near 1, where the activations bend. */
+    /* Weights come first, so that trials which differ in size alone share them. */
     rng *r = &(rng){(uint64_t)t->seed};
     float *weights = NULL, *bias = NULL, *residual = NULL;
     if (!is_pooling(t)) {
-        int64_t fan_in = t->in / t->groups;
-        for (int axis = 0; axis < t->rank; axis++)
-            fan_in *= t->kernel[axis];
-        weights = random_values(t, r, t->out * fan_in, ldexp(1, -ilogb((double)fan_in) / 2), 8);
-        bias = t->bias ? random_values(t, r, t->out, 1, 16) : NULL;
-        residual = t->residual ? random_values(t, r, f.out.count, 1, 16) : NULL;
-        f.weights = flat_buffer(t, t->out * fan_in, weights);
+        int64_t count;
+        weights = make_weights(t, r, &count);
+        bias = t->bias ? random_values(t, weight_type_of(t), r, t->out, 1, 16) : NULL;
+        residual = t->residual ? random_values(t, dst_type_of(t), r, f.out.count, 1, 16) : NULL;
+        f.weights = flat_buffer(t, count, weights);
         f.bias = flat_buffer(t, t->out, bias);
     }
-    f.source = random_values(t, r, f.in.count, 1, 32);
-    shape_source(&f, r);
+    f.source = make_source(t, &f.in, r);
     if (t->spike && f.in.count) {
         const int64_t centre = between(r, 0, f.in.count - 1);
         if (isfinite(spike_of(t))) {

@@ -31,7 +31,8 @@ void job_open_buffers(job *j) {
     const buffer *blank = &j->fixture->blank;
     j->workspace = buffer_open(job_workspace_bytes(j, (int)j->trial.workers), j->trial.placement,
                                element_bytes(j->trial.type), STRAY_INPUT);
-    j->dst = buffer_reserve(blank->bytes, j->trial.placement, element_bytes(j->trial.type));
+    j->dst =
+        buffer_reserve(blank->bytes, j->trial.placement, element_bytes(dst_type_of(&j->trial)));
     memcpy(j->dst.data, blank->data, blank->bytes);
 }
 
@@ -48,7 +49,10 @@ void job_close(const job *j) {
 }
 
 const char *job_algorithm(const job *j) {
-    return j->conv ? cvp_conv_algorithm(j->conv) : cvp_pool_algorithm(j->pool);
+    if (j->pool)
+        return cvp_pool_algorithm(j->pool);
+    return j->packed.data ? cvp_conv_packed_algorithm(j->conv, j->packed.data)
+                          : cvp_conv_algorithm(j->conv);
 }
 
 size_t job_workspace_bytes(const job *j, int workers) {
@@ -87,13 +91,13 @@ void job_run(const job *j) {
             error.message);
 }
 
-static bool is_winograd(const char *name) { return name && strncmp(name, "winograd", 8) == 0; }
+bool runs_winograd(const job *j) { return strncmp(job_algorithm(j), "winograd", 8) == 0; }
 
 void job_verify(const job *j) {
     const fixture *f = j->fixture;
     float *got = floats(f->out.count);
     gather(&f->out, j->dst.data, f->blank.data, got);
-    compare(f, got, !is_winograd(job_algorithm(j)));
+    compare(f, got, !runs_winograd(j));
     free(got);
 }
 
@@ -116,9 +120,9 @@ static bool visit_if_it_applies(const fixture *f, const trial *t, void (*visit)(
     require(!name || strncmp(job_algorithm(&j), name, strlen(name)) == 0, "another algorithm");
     job_pack(&j);
     job_open_buffers(&j);
+    times_run[t->isa][t->algorithm] += name && strncmp(job_algorithm(&j), name, strlen(name)) == 0;
     visit(&j);
     job_close(&j);
-    times_run[t->isa][t->algorithm]++;
     return true;
 }
 
@@ -143,6 +147,7 @@ void sweep(trial t, void (*visit)(job *)) {
 }
 
 void require_every_algorithm_ran(int least) {
+    require(least > 0, "%d runs prove nothing", least);
     for (cvp_isa isa = CVP_ISA_SIMDE; isa <= CVP_ISA_AVX512; isa++)
         for (int64_t a = 1; cvp_isa_available(isa) && algorithm_name(a); a++)
             require(times_run[isa][a] >= least, "%s ran only %d times on %s", algorithm_name(a),

@@ -29,7 +29,9 @@ void job_close_buffers(const job *j);
 
 void job_close(const job *j);
 
+/** What runs, once the weights are packed. */
 const char *job_algorithm(const job *j);
+bool runs_winograd(const job *j);
 size_t job_workspace_bytes(const job *j, int workers);
 cvp_conv_args job_args(const job *j);
 
@@ -56,7 +58,8 @@ void sweep(trial t, void (*visit)(job *));
 
 static inline void check(trial t) { sweep(t, run_and_verify); }
 
-/** Fails unless each algorithm has been forced `least` times on each ISA in this process. */
+/** Fails unless each algorithm has been forced and has run `least` times on each ISA in this
+ * process. */
 void require_every_algorithm_ran(int least);
 
 #endif

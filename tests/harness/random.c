@@ -54,8 +54,12 @@ trial with_random_options(trial t, int64_t seed) {
     t.dst = random_storage(r, is_pooling(&t) ? t.in : t.out);
     if (one_in(r, 2))
         t.dst.layout = t.src.layout;
-    if (one_in(r, 6))
+    if (one_in(r, 6)) {
         share_parent(r, &t);
+    } else if (one_in(r, 4)) {
+        t.dst_type = between(r, 1, 2);
+        t.weight_type = between(r, 0, 2);
+    }
     t.placement = PICK(r, AT_END, AT_END, AT_START, SKEWED);
     t.workers = PICK(r, 1, 1, 1, 2, 3);
     if (!is_pooling(&t)) {

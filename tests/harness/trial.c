@@ -38,6 +38,8 @@ static const field fields[] = {
     {"divisor", AT(divisor), false, {0}},
     {"adaptive", AT(adaptive), true, {0}},
     {"type", AT(type), false, {"f32", "f16"}},
+    {"dst_type", AT(dst_type), false, {"same", "f32", "f16"}},
+    {"weight_type", AT(weight_type), false, {"same", "f32", "f16"}},
     {"order", AT(order), false, {"oi", "io"}},
     {"bias", AT(bias), false, {0}},
     {"residual", AT(residual), false, {"none", "separate", "in_place"}},
@@ -55,7 +57,16 @@ static const field fields[] = {
     {"isa", AT(isa), false, {"auto", "simde", "neon", "avx2", "avx512"}},
     {"algorithm", AT(algorithm), false, {0}},
     {"tile", AT(tile), true, {0}},
-    {"data", AT(data), false, {"integers", "zero_mean", "relu_like", "sparse"}},
+    {"data",
+     AT(data),
+     false,
+     {"integers", "zero_mean", "relu_like", "sparse", "heavy_tailed", "constant", "heat_map",
+      "spectrogram"}},
+    {"filter",
+     AT(filter),
+     false,
+     {"trained", "pruned", "dequantised", "whole", "masked", "laplacian", "box", "shift"}},
+    {"scales", AT(scales), false, {0}},
     {"spike", AT(spike), false, {"none", "nan", "inf", "-inf", "1e6", "1e20", "-3e38"}},
     {"spread", AT(spread), false, {"value", "pixel", "channel", "region"}},
     {"placement", AT(placement), false, {"end", "start", "skewed"}},
@@ -201,7 +212,10 @@ cvp_conv_desc conv_desc(const trial *t) {
                            .activation = {(cvp_activation_kind)t->activation, -0.75f, 1.5f, 0.125f},
                            .isa = (cvp_isa)t->isa,
                            .algorithm = algorithm_name(t->algorithm),
-                           .tile = {(int)t->tile[0], (int)t->tile[1], (int)t->tile[2]}};
+                           .tile = {(int)t->tile[0], (int)t->tile[1], (int)t->tile[2]},
+                           .mixed_types = t->dst_type || t->weight_type,
+                           .dst_type = (cvp_type)dst_type_of(t),
+                           .weight_type = (cvp_type)weight_type_of(t)};
 }
 
 cvp_pool_desc pool_desc(const trial *t) {
@@ -219,7 +233,9 @@ cvp_pool_desc pool_desc(const trial *t) {
                            .type = (cvp_type)t->type,
                            .src = storage_of(t->src),
                            .dst = storage_of(t->dst),
-                           .isa = (cvp_isa)t->isa};
+                           .isa = (cvp_isa)t->isa,
+                           .mixed_types = t->dst_type != 0,
+                           .dst_type = (cvp_type)dst_type_of(t)};
 }
 
 cvp_shape source_shape(const trial *t) {

@@ -12,7 +12,9 @@
 enum { CONV, TRANSPOSED, AVERAGE, MAXIMUM };
 enum { NO_RESIDUAL, SEPARATE, IN_PLACE };
 /** INTEGERS, scaled by a power of two, sum exactly. SPARSE is ZERO_MEAN on a zero background. */
-enum { INTEGERS, ZERO_MEAN, RELU_LIKE, SPARSE };
+enum { INTEGERS, ZERO_MEAN, RELU_LIKE, SPARSE, HEAVY_TAILED, CONSTANT, HEAT_MAP, SPECTROGRAM };
+/** The weights: like a network's, and from WHOLE on hand-made. */
+enum { TRAINED, PRUNED, DEQUANTISED, WHOLE, MASKED, LAPLACIAN, BOX, SHIFT };
 /** What is planted in the source, and over how much of it. */
 enum { NO_SPIKE, SPIKE_NAN, SPIKE_INF, SPIKE_MINUS_INF, SPIKE_1E6, SPIKE_1E20, SPIKE_MINUS_3E38 };
 enum { ONE_VALUE, ONE_PIXEL, ONE_CHANNEL, REGION };
@@ -27,12 +29,16 @@ typedef struct trial {
     int64_t op, rank, batch, in, out, groups, size[3];
     int64_t kernel[3], stride[3], dilation[3], padding, before[3], after[3], output_pad[3];
     int64_t ceil, count_pad, divisor, adaptive[3];
-    int64_t type, order, bias, residual, activation;
+    /** The other two types are 0 for `type`, or 1 more than their own. */
+    int64_t type, dst_type, weight_type;
+    int64_t order, bias, residual, activation;
     trial_storage src, dst;
     /** Whether source and destination are slices of one buffer. */
     int64_t shared;
     /** ISA and algorithm are swept where they are 0. Algorithms count from 1. */
     int64_t isa, algorithm, tile[3];
+    /** With `scales`, input channels differ by up to 10^that, and their weights inversely. */
+    int64_t filter, scales;
     int64_t data, spike, spread, placement, workers, seed;
 } trial;
 
@@ -47,6 +53,12 @@ __attribute__((format(printf, 1, 2))) trial parse(const char *format, ...);
 trial_line line_of(const trial *t);
 
 static inline bool is_pooling(const trial *t) { return t->op >= AVERAGE; }
+static inline int64_t dst_type_of(const trial *t) {
+    return t->dst_type ? t->dst_type - 1 : t->type;
+}
+static inline int64_t weight_type_of(const trial *t) {
+    return t->weight_type ? t->weight_type - 1 : t->type;
+}
 const char *algorithm_name(int64_t algorithm);
 cvp_storage storage_of(trial_storage storage);
 cvp_conv_desc conv_desc(const trial *t);

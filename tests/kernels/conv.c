@@ -1,4 +1,4 @@
-/* The contracts of src/kernels/conv.h. */
+/* The contracts of src/kernels/gemm.h and conv.h. */
 #include "rig.h"
 
 #include <criterion/criterion.h>
@@ -10,16 +10,20 @@ static cvp_type random_type(rng *r, bool allows) {
     return allows && one_in(r, 2) ? CVP_F16 : CVP_F32;
 }
 
-static void pair_runs(float *weights, int64_t row_width, const cvp_run *runs, int64_t run_count) {
-    for (const cvp_run *run = runs; run < runs + run_count; weights += run++->length * row_width)
-        for (ptrdiff_t i = 1; i < run->length; i += 2)
-            for (int64_t lane = 0; lane < row_width; lane += CVP_BLOCK)
-                cvp_pair_weights(weights + (i - 1) * row_width + lane,
-                                 weights + i * row_width + lane);
+static const float *packed_runs(rng *r, const cvp_gemm *gemm, const cvp_gemm_call *call, int blocks,
+                                int64_t depth) {
+    const int64_t row = (int64_t)blocks * CVP_BLOCK;
+    float *packed = integers(r, CVP_F32, depth * row);
+    for (int64_t i = 0, at = 0; i < call->run_count; at += call->runs[i++].length * row)
+        for (int64_t lane = 0; lane < row; lane += CVP_BLOCK)
+            gemm->pack(packed + at + lane, blocks, (const float *)call->weights + at + lane, row,
+                       call->runs[i].length);
+    return packed;
 }
 
-static void try_mac(const cvp_kernels *kernels, rng *r) {
-    const int64_t blocks = between(r, 1, kernels->mac_blocks), row_width = blocks * CVP_BLOCK;
+static void try_gemm(const cvp_kernels *kernels, rng *r) {
+    const cvp_gemm *gemm = cvp_select_gemm(kernels, CVP_F32);
+    const int64_t blocks = between(r, 1, gemm->most_blocks), row_width = blocks * CVP_BLOCK;
     const int64_t rows = between(r, 1, MOST_ITEMS), run_count = between(r, 1, 4);
     const int lanes = (int)(row_width - (one_in(r, 2) ? 0 : between(r, 1, CVP_BLOCK - 1)));
     const int width = one_in(r, 2) ? lanes : (int)row_width;
@@ -38,47 +42,47 @@ static void try_mac(const cvp_kernels *kernels, rng *r) {
     const int64_t count =
         (blocks - 1) * block_stride + (rows - 1) * 17 + (width - 1) % CVP_BLOCK + 1;
     const cvp_type type = random_type(r, lanes == row_width);
-    float *weights = integers(r, CVP_F32, depth * row_width);
-    const cvp_mac mac = {.src = integers(r, CVP_F32, 50 + reach),
-                         .weights = weights,
-                         .src_rows = src_rows,
-                         .dst_rows = dst_rows,
-                         .runs = runs,
-                         .rows = rows,
-                         .run_count = run_count,
-                         .lanes = lanes,
-                         .width = width,
-                         .dst_block_stride = block_stride,
-                         .sink = random_sink(r, type, count, row_width),
-                         .upcoming = integers(r, CVP_F32, 0),
-                         .upcoming_floats = between(r, 0, depth * row_width)};
+    const float *weights = integers(r, CVP_F32, depth * row_width),
+                *src = integers(r, CVP_F32, 50 + reach);
+    cvp_gemm_call call = {.src = src,
+                          .weights = weights,
+                          .src_rows = src_rows,
+                          .dst_rows = dst_rows,
+                          .runs = runs,
+                          .rows = rows,
+                          .run_count = run_count,
+                          .lanes = lanes,
+                          .width = width,
+                          .dst_block_stride = block_stride,
+                          .sink = random_sink(r, type, count, row_width),
+                          .upcoming = integers(r, CVP_F32, 0),
+                          .upcoming_bytes = 4 * between(r, 0, depth * row_width)};
 
-    void *expected = copy_of(mac.sink.data, type, count);
+    void *expected = copy_of(call.sink.data, type, count);
     for (int64_t row = 0; row < rows; row++) {
         for (int64_t lane = 0; lane < width; lane++) {
             float sum = 0;
             int64_t term = 0;
             for (const cvp_run *run = runs; run < runs + run_count; run++)
                 for (ptrdiff_t i = 0; i < run->length; i++)
-                    sum += mac.src[src_rows[row] + run->offset + i] *
-                           mac.weights[term++ * row_width + lane];
+                    sum +=
+                        src[src_rows[row] + run->offset + i] * weights[term++ * row_width + lane];
             const ptrdiff_t at = dst_rows[row] + lane / CVP_BLOCK * block_stride + lane % CVP_BLOCK;
-            ref_store(type, expected, at, lane < lanes ? through(&mac.sink, sum, lane, at) : 0);
+            ref_store(type, expected, at, lane < lanes ? through(&call.sink, sum, lane, at) : 0);
         }
     }
-    if (blocks <= kernels->mac_paired_blocks)
-        pair_runs(weights, row_width, runs, run_count);
-    kernels->mac(&mac);
-    require_close(mac.sink.data, expected, type, count, 0);
+    call.weights = packed_runs(r, gemm, &call, (int)blocks, depth);
+    gemm->multiply(&call);
+    require_close(call.sink.data, expected, type, count, 0);
 }
 
-Test(conv_kernels, mac) { for_each_isa(try_mac, 600); }
+Test(conv_kernels, gemm) { for_each_isa(try_gemm, 600); }
 
-static void try_mac_planes(const cvp_kernels *kernels, rng *r) {
+static void try_planar_gemm(const cvp_kernels *kernels, rng *r) {
     const bool whole = one_in(r, 3);
     const int64_t pixels = cvp_round_up(between(r, 1, 150), whole ? CVP_BLOCK : 1),
                   term_count = between(r, 1, MOST_ITEMS);
-    const int channels = (int)between(r, 1, kernels->mac_rows);
+    const int channels = (int)between(r, 1, kernels->planar_rows);
     const ptrdiff_t pitch = pixels + between(r, 0, 3);
     const int64_t count = (2 * channels - 1) * pitch + pixels;
     ptrdiff_t terms[MOST_ITEMS];
@@ -86,33 +90,34 @@ static void try_mac_planes(const cvp_kernels *kernels, rng *r) {
         terms[k] = k ? between(r, 0, 50) : 50;
     const cvp_line lines[] = {{.src = 7}, {.dst = pitch}};
     const cvp_type type = random_type(r, whole);
-    const cvp_plane_mac mac = {.src = integers(r, CVP_F32, 57 + cvp_round_up(pixels, CVP_BLOCK)),
-                               .weights = integers(r, CVP_F32, term_count * kernels->mac_rows),
-                               .terms = terms,
-                               .lines = lines,
-                               .lines_end = lines + 2,
-                               .term_count = term_count,
-                               .pixels = pixels,
-                               .channels = channels,
-                               .dst_channel_stride = 2 * pitch,
-                               .sink = random_sink(r, type, count, kernels->mac_rows)};
+    const cvp_planar_gemm call = {.src = integers(r, CVP_F32, 57 + cvp_round_up(pixels, CVP_BLOCK)),
+                                  .weights =
+                                      integers(r, CVP_F32, term_count * kernels->planar_rows),
+                                  .terms = terms,
+                                  .lines = lines,
+                                  .lines_end = lines + 2,
+                                  .term_count = term_count,
+                                  .pixels = pixels,
+                                  .channels = channels,
+                                  .dst_channel_stride = 2 * pitch,
+                                  .sink = random_sink(r, type, count, kernels->planar_rows)};
 
-    void *expected = copy_of(mac.sink.data, type, count);
+    void *expected = copy_of(call.sink.data, type, count);
     EACH(line, lines)
         for (int64_t c = 0; c < channels; c++)
             for (int64_t x = 0; x < pixels; x++) {
                 float sum = 0;
                 for (int64_t k = 0; k < term_count; k++)
-                    sum +=
-                        mac.src[line->src + terms[k] + x] * mac.weights[k * kernels->mac_rows + c];
-                const ptrdiff_t at = line->dst + c * mac.dst_channel_stride + x;
-                ref_store(type, expected, at, through(&mac.sink, sum, c, at));
+                    sum += call.src[line->src + terms[k] + x] *
+                           call.weights[k * kernels->planar_rows + c];
+                const ptrdiff_t at = line->dst + c * call.dst_channel_stride + x;
+                ref_store(type, expected, at, through(&call.sink, sum, c, at));
             }
-    kernels->mac_planes(&mac);
-    require_close(mac.sink.data, expected, type, count, 0);
+    kernels->planar_gemm(&call);
+    require_close(call.sink.data, expected, type, count, 0);
 }
 
-Test(conv_kernels, mac_planes) { for_each_isa(try_mac_planes, 300); }
+Test(conv_kernels, planar_gemm) { for_each_isa(try_planar_gemm, 300); }
 
 static float slide_sum(const cvp_sliding *s, const cvp_line *line, const cvp_strip *strip,
                        int64_t o, int64_t lane, bool scalars) {
@@ -177,14 +182,15 @@ static void try_sliding(const cvp_kernels *kernels, rng *r) {
 Test(conv_kernels, sliding) { for_each_isa(try_sliding, 600); }
 
 static float stream_sum(const cvp_streaming *s, const cvp_line *line, int64_t o, int64_t lane) {
-    const cvp_type type = s->sink.half ? CVP_F16 : CVP_F32;
+    const cvp_type type = s->sink.type;
     float sum = 0;
     for (const cvp_filter_row *row = line->rows; row < line->rows_end; row++)
         for (int64_t t = 0, input = o * s->stride - s->pad; t < 3; t++, input++)
             for (int j = 0; j < s->group && input >= 0 && input < s->inputs; j++)
-                sum += (float)ref_load(type, s->src,
-                                       line->src + row->src + input * s->src_step + (lane ^ j)) *
-                       s->weights[row->weights + t * CVP_BLOCK + j * s->twist_stride + (lane ^ j)];
+                sum +=
+                    (float)ref_load(type, s->src,
+                                    line->src + row->src + input * s->src_step + (lane ^ j)) *
+                    s->weights[row->weights + t * CVP_BLOCK + j * s->partner_stride + (lane ^ j)];
     return sum;
 }
 
@@ -199,16 +205,16 @@ static void try_stream(const cvp_kernels *kernels, rng *r) {
     s.pad = between(r, -2, 4);
     s.src_step = between(r, 1, 20);
     s.dst_step = between(r, 16, 19);
-    s.twist_stride = between(r, 1, 50);
+    s.partner_stride = between(r, 1, 50);
     const int64_t count = (2 * s.outputs - 1) * s.dst_step + CVP_BLOCK;
-    const cvp_type type = random_type(r, s.group == 1 && kernels->stream_half_rows);
-    const int64_t most = type == CVP_F16 ? kernels->stream_half_rows : 9;
+    const cvp_type type = random_type(r, s.group == 1 && kernels->streams_any_type);
+    const int64_t most = type == CVP_F16 ? CVP_STREAM_ROWS : 9;
     const cvp_line lines[] = {{7, 0, rows, rows + between(r, 1, most)},
                               {0, s.outputs * s.dst_step, rows + 2, rows + between(r, 2, most)}};
     s.lines = lines;
     s.lines_end = lines + 2;
     s.src = integers(r, type, 37 + (s.inputs - 1) * s.src_step + CVP_BLOCK);
-    s.weights = integers(r, CVP_F32, 78 + (s.group - 1) * s.twist_stride);
+    s.weights = integers(r, CVP_F32, 78 + (s.group - 1) * s.partner_stride);
     s.sink = random_sink(r, type, count, CVP_BLOCK);
 
     void *expected = copy_of(s.sink.data, type, count);
@@ -249,7 +255,7 @@ static void try_pixelwise(const cvp_kernels *kernels, rng *r) {
         integers(r, CVP_F32, 30 + (p.blocks - 1) * p.weight_block_stride + p.taps * CVP_BLOCK);
     const int64_t count = p.blocks * p.dst_block_stride - p.dst_step + CVP_BLOCK;
     const cvp_type type = random_type(r, true);
-    p.sink = random_sink(r, type, count, p.blocks * CVP_BLOCK + 1);
+    p.sink = random_sink(r, type, count, p.blocks * CVP_BLOCK);
 
     void *expected = copy_of(p.sink.data, type, count);
     EACH(line, lines)

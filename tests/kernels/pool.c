@@ -8,26 +8,26 @@ enum { MOST_TAPS = 9, MOST_CHUNKS = 3, MOST_PICKS = 4 };
 
 /** One item of the loop nest. */
 typedef struct item {
-    ptrdiff_t src, dst, lane_weights;
-    double weight;
+    ptrdiff_t src, dst, lane_factors;
+    double factor;
 } item;
 
 static item item_of(const cvp_pool_job *job, int64_t index) {
-    item it = {.weight = 1};
+    item it = {.factor = 1};
     EACH(loop, job->loop) {
         const int64_t i = index % loop->count;
         index /= loop->count;
         it.src += i * loop->src_step;
         it.dst += i * loop->dst_step;
-        it.lane_weights += i * loop->lane_weight_step;
-        it.weight *= loop->weights ? loop->weights[i] : 1;
+        it.lane_factors += i * loop->lane_factor_step;
+        it.factor *= loop->factors ? loop->factors[i] : 1;
     }
     return it;
 }
 
 /** Fills in kind, lanes and loops, for items that write `dst_span` elements. Returns how many. */
 static int64_t random_nest(rng *r, cvp_pool_job *job, ptrdiff_t dst_span) {
-    job->kind = (cvp_pool_kind)between(r, CVP_POOL_AVERAGE, CVP_POOL_MAX);
+    job->kind = (cvp_reduction)between(r, CVP_SUM, CVP_MAXIMUM);
     job->src_type = (cvp_type)between(r, CVP_F32, CVP_F16);
     job->lanes = one_in(r, 2) ? CVP_BLOCK : (int)between(r, 1, CVP_BLOCK);
     int64_t items = 1;
@@ -46,11 +46,11 @@ static void give_source(rng *r, cvp_pool_job *job, int64_t count) {
     job->src_end = src + (size_t)count * element_bytes(job->src_type);
 }
 
-static const float *random_weights(rng *r, int64_t count) {
-    float *weights = integers(r, CVP_F32, count + CVP_BLOCK);
+static const float *random_factors(rng *r, int64_t count) {
+    float *factors = integers(r, CVP_F32, count + CVP_BLOCK);
     for (int64_t i = 0; i < count + CVP_BLOCK; i++)
-        weights[i] = 1 + fabsf(weights[i]);
-    return weights;
+        factors[i] = 1 + fabsf(factors[i]);
+    return factors;
 }
 
 /** Gives the job `count` taps, and returns the last. */
@@ -64,12 +64,12 @@ static ptrdiff_t give_taps(rng *r, cvp_pool_job *job, ptrdiff_t taps[MOST_TAPS],
 }
 
 static double join(const cvp_pool_job *job, double total, double x) {
-    return job->kind == CVP_POOL_AVERAGE || isnan(x) || isnan(total) ? total + x : fmax(total, x);
+    return job->kind == CVP_SUM || isnan(x) || isnan(total) ? total + x : fmax(total, x);
 }
 
 /** Reduces the job's taps from each of `count` starts, which are `step` apart. */
 static double reduce(const cvp_pool_job *job, ptrdiff_t at, int64_t count, ptrdiff_t step) {
-    double total = job->kind == CVP_POOL_MAX ? -INFINITY : 0;
+    double total = job->kind == CVP_MAXIMUM ? -INFINITY : 0;
     for (int64_t i = 0; i < count; i++)
         for (int64_t t = 0; t < job->tap_count; t++)
             total =
@@ -92,16 +92,16 @@ static void try_windows(const cvp_kernels *kernels, rng *r) {
     ptrdiff_t taps[MOST_TAPS];
     const ptrdiff_t reach =
         give_taps(r, &job, taps, between(r, 0, MOST_TAPS)) + (starts - 1) * step + job.lanes;
-    if (job.kind == CVP_POOL_AVERAGE) {
+    if (job.kind == CVP_SUM) {
         job.divisor = (float)between(r, 0, 9);
-        job.weighted = job.divisor != 0 && one_in(r, 2);
+        job.has_factors = job.divisor != 0 && one_in(r, 2);
     }
-    if (job.weighted) {
+    if (job.has_factors) {
         cvp_pool_loop *loop = &job.loop[between(r, 0, CVP_POOL_LOOPS - 1)];
-        loop->weights = random_weights(r, loop->count);
+        loop->factors = random_factors(r, loop->count);
         if (form != ACROSS && one_in(r, 2)) {
-            job.loop[between(r, 0, CVP_POOL_LOOPS - 1)].lane_weight_step = 3;
-            job.lane_weights = random_weights(r, 3 * items + CVP_BLOCK);
+            job.loop[between(r, 0, CVP_POOL_LOOPS - 1)].lane_factor_step = 3;
+            job.lane_factors = random_factors(r, 3 * items + CVP_BLOCK);
         }
     }
     const item last = item_of(&job, items - 1);
@@ -115,8 +115,8 @@ static void try_windows(const cvp_kernels *kernels, rng *r) {
         const int64_t lane = i % width;
         double value = lane < job.lanes ? reduce(&job, it.src + lane, starts, step) : 0;
         if (job.divisor != 0)
-            value /= job.divisor * it.weight *
-                     (job.lane_weights ? job.lane_weights[it.lane_weights + lane] : 1);
+            value /= job.divisor * it.factor *
+                     (job.lane_factors ? job.lane_factors[it.lane_factors + lane] : 1);
         ref_store(job.dst_type, expected, it.dst + lane, value);
     }
     if (form == ACROSS)
@@ -138,11 +138,11 @@ static void try_pick(const cvp_kernels *kernels, rng *r) {
     row.picks = between(r, 1, MOST_PICKS);
     cvp_pool_job job = {.dst_type = (cvp_type)between(r, CVP_F32, CVP_F16)};
     const int64_t items = random_nest(r, &job, row.outputs);
-    job.divisor = job.kind == CVP_POOL_AVERAGE ? (float)between(r, 1, 9) : 0;
+    job.divisor = job.kind == CVP_SUM ? (float)between(r, 1, 9) : 0;
     for (int64_t i = 0; i < row.picks * lanes; i++)
-        index[i] = (int32_t)between(r, job.kind == CVP_POOL_AVERAGE ? -1 : 0, inputs - 1);
+        index[i] = (int32_t)between(r, job.kind == CVP_SUM ? -1 : 0, inputs - 1);
     for (int32_t c = 0; c < MOST_CHUNKS; c++)
-        chunks[c] = (cvp_pool_chunk){c * 5, inputs, index, random_weights(r, lanes)};
+        chunks[c] = (cvp_pool_chunk){c * 5, inputs, index, random_factors(r, lanes)};
     ptrdiff_t taps[MOST_TAPS];
     const ptrdiff_t last_tap = give_taps(r, &job, taps, PICK(r, 1, 2, 3, 4, 5, 9));
     const int64_t count = items * row.outputs;
@@ -160,7 +160,7 @@ static void try_pick(const cvp_kernels *kernels, rng *r) {
             value = join(&job, value, reduce(&job, it.src + chunk->in + input, input >= 0, 0));
         }
         if (job.divisor != 0)
-            value /= job.divisor * chunk->weights[lane];
+            value /= job.divisor * chunk->factors[lane];
         ref_store(job.dst_type, expected, it.dst + o, value);
     }
     kernels->pool_pick(&job, &row);

@@ -9,8 +9,8 @@ static int64_t seed;
 
 void for_each_isa(void (*test)(const cvp_kernels *, rng *), int64_t count) {
     for (isa = CVP_ISA_SIMDE; isa <= CVP_ISA_AVX512; isa++) {
-        for (seed = 0; cvp_arch_kernels(isa) && seed < seeds(count); seed++) {
-            test(cvp_arch_kernels(isa), &(rng){(uint64_t)seed});
+        for (seed = 0; cvp_find_kernels(isa) && seed < seeds(count); seed++) {
+            test(cvp_find_kernels(isa), &(rng){(uint64_t)seed});
             while (buffer_count)
                 buffer_close(&buffers[--buffer_count]);
         }
@@ -46,17 +46,18 @@ void require_close(const void *got, const void *expected, cvp_type type, int64_t
 }
 
 cvp_sink random_sink(rng *r, cvp_type type, int64_t count, int64_t biases) {
-    cvp_sink sink = {
-        .data = integers(r, type, count), .min = -50, .max = 70, .half = type == CVP_F16};
-    if (!sink.half && one_in(r, 2))
-        sink.addend = one_in(r, 2) ? sink.data : integers(r, CVP_F32, count);
-    if (biases % CVP_BLOCK || one_in(r, 2))
-        sink.bias = integers(r, CVP_F32, biases);
-    sink.clamps = one_in(r, 2);
+    cvp_sink sink = {integers(r, type, count), type, {.min = -50, .max = 70}};
+    if (one_in(r, 2))
+        sink.epilogue.residual = one_in(r, 2) ? sink.data : integers(r, type, count);
+    if (one_in(r, 2))
+        sink.epilogue.bias = integers(r, CVP_F32, biases);
+    sink.epilogue.clamps = one_in(r, 2);
     return sink;
 }
 
 float through(const cvp_sink *sink, float sum, int64_t lane, ptrdiff_t at) {
-    sum += (sink->bias ? sink->bias[lane] : 0) + (sink->addend ? sink->addend[at] : 0);
-    return sink->clamps ? fminf(fmaxf(sum, sink->min), sink->max) : sum;
+    const cvp_epilogue *e = &sink->epilogue;
+    sum += (e->bias ? e->bias[lane] : 0) +
+           (e->residual ? (float)ref_load(sink->type, e->residual, at) : 0);
+    return e->clamps ? fminf(fmaxf(sum, e->min), e->max) : sum;
 }

@@ -2,10 +2,10 @@
 #ifndef TESTS_KERNELS_RIG_H
 #define TESTS_KERNELS_RIG_H
 
+#include "cpu/dispatch.h"
 #include "harness/failure.h"
 #include "harness/fixture.h"
 #include "harness/random.h"
-#include "kernels/kernels.h"
 
 /** Calls `test` `count` times for each ISA present. Memory from below lasts for one call. */
 void for_each_isa(void (*test)(const cvp_kernels *, rng *), int64_t count);
@@ -20,7 +20,7 @@ void *copy_of(const void *data, cvp_type type, int64_t count);
 void require_close(const void *got, const void *expected, cvp_type type, int64_t count,
                    double tolerance);
 
-/** With `biases` values for a bias, which is sometimes left out if they are whole blocks. */
+/** With `biases` values for a bias, which is sometimes left out. */
 cvp_sink random_sink(rng *r, cvp_type type, int64_t count, int64_t biases);
 
 /** What `sink` makes of a sum. */

@@ -49,9 +49,9 @@ static void try_transforms(const cvp_kernels *kernels, rng *r) {
     t.end = (int)between(r, 1, outputs);
     const cvp_type type = one_in(r, 4) ? CVP_F16 : CVP_F32;
     t.sink = random_sink(r, type, count, CVP_BLOCK);
-    if (!t.sink.bias)
+    if (one_in(r, 2))
         t.sink = (cvp_sink){.data = integers(r, CVP_F32, count)};
-    const cvp_type stored = t.sink.half ? CVP_F16 : CVP_F32;
+    const cvp_type stored = t.sink.type;
     void *expected = copy_of(t.sink.data, stored, count);
     for (ptrdiff_t first = 0; first < count; first += series)
         for (int o = 0; o < t.end; o++)
@@ -81,7 +81,7 @@ static void raise_peak(float *peak, float value) {
         *peak = fabsf(value);
 }
 
-static void try_peak_floats(const cvp_kernels *kernels, rng *r) {
+static void try_magnitude_floats(const cvp_kernels *kernels, rng *r) {
     const int64_t length = between(r, 1, 50), ahead = between(r, 0, 20), count = length + ahead;
     float *peaks = random_peaks(r, count);
     float *values = ahead ? peaks + ahead : integers(r, CVP_F32, length);
@@ -89,14 +89,14 @@ static void try_peak_floats(const cvp_kernels *kernels, rng *r) {
     values[between(r, 0, length - 1)] = NAN;
     float *expected = copy_of(peaks, CVP_F32, count);
     for (int64_t i = 0; i < length; i++)
-        raise_peak(&expected[i], values[i]);
-    kernels->peak_floats(peaks, values, length);
+        raise_peak(&expected[i], 3 * values[i]);
+    kernels->magnitude_floats(peaks, values, 3, length);
     require_close(peaks, expected, CVP_F32, count, 0);
 }
 
-Test(winograd_kernels, peak_floats) { for_each_isa(try_peak_floats, 200); }
+Test(winograd_kernels, magnitude_floats) { for_each_isa(try_magnitude_floats, 200); }
 
-static void try_peak_blocks(const cvp_kernels *kernels, rng *r) {
+static void try_magnitude_blocks(const cvp_kernels *kernels, rng *r) {
     const cvp_loop pixels = {between(r, 1, 40), CVP_BLOCK + between(r, 0, 2), 1};
     const cvp_loop rows = {between(r, 1, 3), pixels.count * pixels.src, pixels.count + 1};
     const cvp_loop blocks = {between(r, 1, 3), rows.count * rows.src, 0};
@@ -105,16 +105,19 @@ static void try_peak_blocks(const cvp_kernels *kernels, rng *r) {
     float *peaks = random_peaks(r, count), *values = integers(r, CVP_F32, floats);
     values[between(r, 0, floats - 1)] = -INFINITY;
     values[between(r, 0, floats - 1)] = NAN;
+    float *scales = random_peaks(r, blocks.count * CVP_BLOCK);
+    for (int64_t i = 0; i < blocks.count * CVP_BLOCK; i++)
+        scales[i] += 1;
     float *expected = copy_of(peaks, CVP_F32, count);
     for (int64_t i = 0; i < floats; i++)
         if (i % pixels.src < CVP_BLOCK)
             raise_peak(&expected[i % blocks.src / rows.src * rows.dst + i % rows.src / pixels.src],
-                       values[i]);
-    kernels->peak_blocks(peaks, values, rows, pixels, blocks);
+                       values[i] * scales[i / blocks.src * CVP_BLOCK + i % pixels.src]);
+    kernels->magnitude_blocks(peaks, values, scales, rows, pixels, blocks);
     require_close(peaks, expected, CVP_F32, count, 0);
 }
 
-Test(winograd_kernels, peak_blocks) { for_each_isa(try_peak_blocks, 200); }
+Test(winograd_kernels, magnitude_blocks) { for_each_isa(try_magnitude_blocks, 200); }
 
 static void try_bounds(const cvp_kernels *kernels, rng *r) {
     const int64_t length = between(r, 1, 40), rows = between(r, 1, 3), stride = length + 2;
@@ -127,10 +130,10 @@ static void try_bounds(const cvp_kernels *kernels, rng *r) {
             expected =
                 (cvp_bounds){fminf(expected.least, peaks[i]), fmaxf(expected.most, peaks[i])};
     }
-    kernels->peak_bounds(&got, peaks, length, rows, stride);
+    kernels->magnitude_bounds(&got, peaks, length, rows, stride);
     require_close(&got, &expected, CVP_F32, 2, 0);
     peaks[between(r, 0, length - 1)] = NAN;
-    kernels->peak_bounds(&got, peaks, length, rows, stride);
+    kernels->magnitude_bounds(&got, peaks, length, rows, stride);
     require_close(&got.most, &(float){NAN}, CVP_F32, 1, 0);
 }
 

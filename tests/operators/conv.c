@@ -3,12 +3,14 @@
 
 #include <criterion/criterion.h>
 
+#include <string.h>
+
 static const char *const layouts[] = {"first", "last", "blocked"};
 
 Test(conv, random_trials) {
     for (int64_t seed = 0; seed < seeds(1500); seed++)
         check(random_trial(CONV, seed));
-    require_every_algorithm_ran((int)seeds(1500) / 100);
+    require_every_algorithm_ran((int)seeds(15));
 }
 
 Test(conv, random_transposed_trials) {
@@ -29,6 +31,65 @@ Test(conv, every_pair_of_layouts_in_both_types) {
             EACH(dst, layouts)
                 for (int type = CVP_F32; type <= CVP_F16; type++)
                     check(parse("%s src=%s dst=%s type=%d bias=1", *line, *src, *dst, type));
+}
+
+Test(conv, mixed_types_on_every_algorithm) {
+    static const char *const lines[] = {
+        "conv size=9x16 in=32 out=16 kernel=3 pad=1",
+        "conv size=9x16 in=32 out=32 groups=32 kernel=3 pad=1",
+        "conv size=9x16 in=32 out=32 groups=32 kernel=5 pad=2",
+        "conv size=2x2 in=32 out=32 groups=32 kernel=3 pad=1",
+        "transposed size=5x9 in=19 out=3 kernel=4 stride=2",
+    };
+    EACH(line, lines)
+        EACH(layout, layouts)
+            for (int i = 0; i < 4; i++)
+                check(parse("%s layout=%s type=%d dst_type=%d weight_type=%d bias=1 residual=%d "
+                            "activation=relu",
+                            *line, *layout, i % 2, 2 - i % 2, 1 + i / 2, i % 3));
+    require_every_algorithm_ran(12);
+}
+
+static void require_sub_grids(job *j) {
+    require(strstr(job_algorithm(j), "sub-grids"), "%s", job_algorithm(j));
+    run_and_verify(j);
+}
+
+Test(conv, large_dilations_go_on_sub_grids) {
+    static const char *const lines[] = {
+        "size=70x75 kernel=3 dilation=16 pad=16",
+        "size=71x60 kernel=3x2 dilation=18x5 stride=4x1 before=40x0 after=3",
+        "size=33x34x20 kernel=3 dilation=8x8x3 pad=8x8x3",
+    };
+    EACH(line, lines)
+        for (int64_t seed = 0; seed < seeds(3); seed++)
+            check(with_random_options(parse("conv %s in=6 out=9 groups=%d", *line, seed ? 1 : 3),
+                                      seed));
+    sweep(parse("conv size=200x64 kernel=3 dilation=50x1 pad=50x1 in=16 out=16 algorithm=winograd"),
+          require_sub_grids);
+}
+
+static int overlap_adds;
+
+static void count_overlap_adds(job *j) {
+    overlap_adds += strstr(job_algorithm(j), "overlap-add") != NULL;
+    run_and_verify(j);
+}
+
+Test(conv, few_transposed_outputs_go_by_overlap_add) {
+    static const char *const lines[] = {
+        "size=40 in=66 out=1 kernel=64 stride=16",
+        "size=3000 in=9 out=1 kernel=100 stride=41 pad=30 output_pad=7",
+        "size=9 in=20 out=2 kernel=16 stride=8 before=70 output_pad=50",
+        "size=9x11 in=64 out=3 kernel=4 stride=2 pad=1 batch=2",
+        "size=4x5x6 in=40 out=2 kernel=2x3x8 stride=3x2x4",
+    };
+    EACH(line, lines) {
+        overlap_adds = 0;
+        for (int64_t seed = 0; seed < seeds(4); seed++)
+            sweep(with_random_options(parse("transposed %s", *line), seed), count_overlap_adds);
+        cr_expect_gt(overlap_adds, 0, "%s", *line);
+    }
 }
 
 Test(conv, slices_from_any_channel) {

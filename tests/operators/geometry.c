@@ -14,7 +14,8 @@ static int64_t count_windows(const trial *t) {
     }
     for (; t->padding ? start < size : start + extent <= end; start += stride)
         count++;
-    if (t->ceil && !t->padding && count > 0) {
+    /* With ceil_mode, even the first window may overhang, by less than a stride. */
+    if (t->ceil && !t->padding) {
         const bool input_is_left = start - stride + extent < end;
         const int64_t last_start = input_is_left ? start : start - stride;
         count += input_is_left - (last_start >= size);

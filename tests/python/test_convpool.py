@@ -1,4 +1,4 @@
-"""scripts/convpool.py. The front ends behind it have their own tests, in C."""
+"""The convpool package. The front ends behind it have their own tests, in C."""
 
 import unittest
 from ctypes import byref, c_void_p

@@ -32,6 +32,9 @@ static trial decode(const uint8_t *data, size_t size) {
     t.workers = 1 + ((t.workers ^ 1) & 3);
     t.shared = t.shared && size < 6;
     t.data = INTEGERS;
+    t.filter = t.scales = 0;
+    t.dst_type = (int)t.dst_type & INT32_MAX;
+    t.weight_type = (int)t.weight_type & INT32_MAX;
     t.isa = CVP_ISA_AUTO;
     t.algorithm = ANY_ALGORITHM;
     for (int axis = 0; axis < CVP_MAX_RANK; axis++)

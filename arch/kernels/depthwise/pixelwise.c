@@ -1,0 +1,54 @@
+/* Depthwise sums, a pixel of several blocks at a time. The contract is in src/kernels/conv.h. */
+#include "epilogue.h"
+
+/** Enough sums to cover the latency of a multiply-add that waits for two loads. */
+enum { SUMS = 8, MOST_BLOCKS = SUMS / BLOCK_VECS };
+
+#define EACH_SUM                                                                                   \
+    CVP_UNROLL                                                                                     \
+    for (int i = 0; i < blocks * BLOCK_VECS; i++)
+
+CVP_INLINE void add_tap(vec sum[SUMS], const cvp_pixelwise *p, const float *src,
+                        const float *weights, int blocks) {
+    EACH_SUM {
+        sum[i] = vec_fma(vec_load(src + column_offset(i, 0)),
+                         vec_load(weights + column_offset(i, 0)), sum[i]);
+        if (i % BLOCK_VECS == BLOCK_VECS - 1) {
+            src += p->src_block_stride;
+            weights += p->weight_block_stride;
+            OPAQUE(src);
+            OPAQUE(weights);
+        }
+    }
+}
+
+CVP_INLINE void compute_blocks(const cvp_pixelwise *p, int64_t first, int blocks) {
+    const float *src = p->src + first * p->src_block_stride,
+                *weights = p->weights + first * p->weight_block_stride;
+    for (const cvp_line *line = p->lines; line < p->lines_end; line++)
+        for (int64_t o = 0; o < p->outputs; o++) {
+            const int64_t start = o * p->stride - p->pad;
+            const cvp_range taps = cvp_inside(start, 1, p->taps, p->inputs);
+            vec sum[SUMS];
+            EACH_SUM sum[i] =
+                load_bias(p->sink.epilogue.bias, first * CVP_BLOCK + column_offset(i, CVP_BLOCK));
+            for (const cvp_filter_row *row = line->rows; row < line->rows_end; row++)
+                for (int64_t t = taps.begin; t < taps.end; t++)
+                    add_tap(sum, p, src + (line->src + row->src + (start + t) * p->src_step),
+                            weights + row->weights + t * CVP_BLOCK, blocks);
+            finish(sum, &p->sink,
+                   (placement){1, blocks * BLOCK_VECS,
+                               .first = first * p->dst_block_stride + line->dst + o * p->dst_step,
+                               .block_stride = p->dst_block_stride, .lanes = VEC_LANES,
+                               .width = VEC_LANES});
+        }
+}
+
+void KERNEL(pixelwise)(const cvp_pixelwise *pixelwise) {
+    const cvp_pixelwise p = *pixelwise;
+    int64_t first = 0;
+    for (; first + MOST_BLOCKS <= p.blocks; first += MOST_BLOCKS)
+        compute_blocks(&p, first, MOST_BLOCKS);
+    for (; first < p.blocks; first++)
+        compute_blocks(&p, first, 1);
+}

@@ -1,0 +1,140 @@
+/* The one epilogue: from registers of sums to a sink. src/kernels/epilogue.h has the contract. */
+#ifndef CVP_ARCH_EPILOGUE_H
+#define CVP_ARCH_EPILOGUE_H
+
+#include "activation.h"
+#include "elements.h"
+
+/**
+ * Where `rows` rows of `vecs` registers of sums belong in a sink. Whatever a kernel gives as a
+ * constant is folded away, and so is what it leaves 0.
+ */
+typedef struct placement {
+    /** Constants. Register v of row r is number r * `pitch` + v of the sums. */
+    int rows, vecs, pitch;
+    /** The last rows are not there, this many of them. */
+    int missing_rows;
+    /** Row r starts at `starts[r]` if `listed`, and otherwise at `first` + r * `row_step`. */
+    bool listed;
+    const ptrdiff_t *starts;
+    ptrdiff_t first, row_step, block_stride;
+    /** A row's last register has `lanes` sums, and is written up to `width` with zeros. */
+    int lanes, width;
+    /** Unless 0, the distance between the lanes of a single register, which then has no zeros. */
+    ptrdiff_t lane_stride;
+
+    /** Whether curves are compiled in. Rows are then channels if `planar`, and lanes otherwise. */
+    bool curves, planar;
+    int first_channel;
+} placement;
+
+/** One whole register. */
+CVP_INLINE placement place_at(ptrdiff_t at) {
+    return (placement){.rows = 1, .vecs = 1, .first = at, .lanes = VEC_LANES, .width = VEC_LANES};
+}
+
+/** What a sum starts from. Adding -0 changes nothing, not even a zero's sign. */
+CVP_INLINE vec load_bias(const float *bias, ptrdiff_t at) {
+    if (bias)
+        return vec_load(bias + at);
+    return vec_splat(-0.F);
+}
+
+/** The same where lanes are pixels. */
+CVP_INLINE vec splat_bias(const float *bias, int at) { return vec_splat(bias ? bias[at] : -0.F); }
+
+#define EACH_PLACED_ROW                                                                            \
+    CVP_UNROLL                                                                                     \
+    for (int r = 0; r < p.rows; r++)
+#define EACH_PLACED_VEC                                                                            \
+    CVP_UNROLL                                                                                     \
+    for (int v = 0; v < p.vecs; v++)
+
+/** Row `r`, from the one before. It is hidden, or each step would keep all rows' addresses. */
+CVP_INLINE void *next_row(const void *data, const void *before, cvp_type type, placement p, int r) {
+    void *row = p.listed ? cvp_advance(data, type, p.starts[r])
+                : r == 0 ? cvp_advance(data, type, p.first)
+                         : cvp_advance(before, type, p.row_step);
+    if (p.rows > 1)
+        OPAQUE(row);
+    return row;
+}
+
+CVP_INLINE void add_residual(vec *sum, const void *residual, cvp_type type, placement p) {
+    const void *row = NULL;
+    EACH_PLACED_ROW if (r < p.rows - p.missing_rows) {
+        row = next_row(residual, row, type, p, r);
+        EACH_PLACED_VEC sum[r * p.pitch + v] += gather_elements(
+            row, type, column_offset(v, p.block_stride), p.lane_stride ? p.lane_stride : 1,
+            v < p.vecs - 1 ? VEC_LANES : p.lanes);
+    }
+}
+
+CVP_INLINE void activate(vec *sum, const cvp_epilogue *e, placement p) {
+    if (e->clamps) {
+        const vec least = vec_splat(e->min), most = vec_splat(e->max);
+        EACH_PLACED_ROW EACH_PLACED_VEC sum[r * p.pitch + v] =
+            vec_clamp(sum[r * p.pitch + v], least, most);
+    }
+    if (p.curves && e->curve != CVP_NO_CURVE) {
+        EACH_PLACED_ROW EACH_PLACED_VEC {
+            const int channel = p.first_channel + (p.planar ? r : v * VEC_LANES);
+            sum[r * p.pitch + v] =
+                apply_curve(sum[r * p.pitch + v], e->curve, &e->operand, channel, p.planar);
+        }
+    }
+}
+
+CVP_INLINE void store_sums(vec *sum, void *data, cvp_type type, placement p) {
+    if (p.listed) {
+        OPAQUE(p.starts);
+        OPAQUE(p.block_stride);
+    }
+    void *row = NULL;
+    EACH_PLACED_ROW if (r < p.rows - p.missing_rows) {
+        row = next_row(data, row, type, p, r);
+        EACH_PLACED_VEC {
+            const ptrdiff_t at = column_offset(v, p.block_stride);
+            const vec x = sum[r * p.pitch + v];
+            if (p.lane_stride)
+                scatter_elements(row, type, at, p.lane_stride, x, p.lanes);
+            else if (v < p.vecs - 1)
+                store_elements(row, type, at, x, VEC_LANES);
+            else
+                store_elements(row, type, at, vec_keep(x, p.lanes), p.width);
+        }
+    }
+}
+
+/** `p` with whole registers, if the type must have them. That saves their code in a microtile. */
+CVP_INLINE placement whole_unless(bool partial, placement p) {
+    if (!partial)
+        p.lanes = p.width = VEC_LANES;
+    return p;
+}
+
+/** Completes sums that have their bias, for a sink whose type is the constant `type`. */
+CVP_INLINE void finish_as(vec *sum, const cvp_sink *sink, cvp_type type, placement p) {
+    if (sink->epilogue.residual)
+        add_residual(sum, sink->epilogue.residual, type, p);
+    activate(sum, &sink->epilogue, p);
+    store_sums(sum, sink->data, type, p);
+}
+
+/** The same for any type, with one copy of the activation. */
+CVP_INLINE void finish(vec *sum, const cvp_sink *sink, placement p) {
+    const void *residual = sink->epilogue.residual;
+    if (residual)
+        CVP_WITH_TYPE(
+            type, sink->type,
+            add_residual(sum, residual, type, whole_unless(cvp_traits(type).holds_sums, p)))
+    activate(sum, &sink->epilogue, p);
+    CVP_WITH_TYPE(type, sink->type, {
+        if (cvp_traits(type).holds_sums && p.lanes < VEC_LANES)
+            store_sums(sum, sink->data, type, p);
+        else
+            store_sums(sum, sink->data, type, whole_unless(false, p));
+    })
+}
+
+#endif

@@ -1,0 +1,160 @@
+/* What the pooling kernels share: the reduction, the loop nest and the store. */
+#ifndef CVP_ARCH_POOL_H
+#define CVP_ARCH_POOL_H
+
+#include "elements.h"
+
+#include <math.h>
+
+/** The registers that accumulate at once, and the blocks that share them. */
+enum { POOL_VECS = 8, POOL_BLOCKS = BLOCK_VECS > 2 ? 2 : 4 };
+
+/** The innermost loop of a job. */
+enum { INNER = CVP_POOL_LOOPS - 1 };
+
+/** What a kernel body is specialised for. */
+typedef struct variant {
+    cvp_reduction kind;
+    cvp_type type;
+} variant;
+
+/** Calls `body(variant, ...)` with the job's variant as a constant. */
+#define POOL_SPECIALISE(body, job, ...)                                                            \
+    CVP_WITH_TYPE(src_type, (job)->src_type,                                                       \
+                  (job)->kind == CVP_MAXIMUM ? body((variant){CVP_MAXIMUM, src_type}, __VA_ARGS__) \
+                                             : body((variant){CVP_SUM, src_type}, __VA_ARGS__))
+
+CVP_INLINE vec identity(variant v) { return vec_splat(v.kind == CVP_MAXIMUM ? -INFINITY : 0); }
+/** Quickest when `total` is the operand that arrives last. */
+CVP_INLINE vec combine(variant v, vec total, vec x) {
+    return v.kind == CVP_MAXIMUM ? vec_max_nan(x, total) : total + x;
+}
+
+/** `items` that go together, `step` bytes apart, each with `n` elements in `vecs` registers. */
+typedef struct bundle {
+    ptrdiff_t step;
+    int items, vecs, n;
+} bundle;
+
+/** Where an item lies. Three offsets and a base for every four items suit x86's address modes. */
+CVP_INLINE char *item_at(const char *first, bundle b, int item) {
+    const char *base = first + (item - item % 4) * b.step;
+    ptrdiff_t offset = item % 4 * b.step;
+    if (item >= 4)
+        OPAQUE(base);
+    if (item % 4)
+        OPAQUE(offset);
+    return (char *)base + offset;
+}
+
+/** Register `i` of the bundle at `tap`. */
+CVP_INLINE vec load_tap(variant v, const char *tap, bundle b, int i) {
+    const int first = i % b.vecs * VEC_LANES;
+    return load_elements(item_at(tap, b, i / b.vecs), v.type, first, vec_part(b.n, first));
+}
+
+CVP_INLINE void start_totals(variant v, bundle b, vec *totals) {
+    CVP_UNROLL
+    for (int i = 0; i < b.items * b.vecs; i++)
+        totals[i] = identity(v);
+}
+
+CVP_INLINE void absorb(variant v, const char *tap, bundle b, vec *totals) {
+    OPAQUE(tap);
+    CVP_UNROLL
+    for (int i = 0; i < b.items * b.vecs; i++)
+        totals[i] = combine(v, totals[i], load_tap(v, tap, b, i));
+}
+
+/** Reduces the bundle at `src` over the job's taps, of which there are some. */
+CVP_INLINE void fold(variant v, const cvp_pool_job *job, const char *src, bundle b, vec *totals) {
+    const ptrdiff_t *tap = job->taps, *end = tap + job->tap_count;
+    OPAQUE(src);
+    CVP_UNROLL
+    for (int i = 0; i < b.items * b.vecs; i++)
+        totals[i] = load_tap(v, src, b, i);
+    while (++tap != end)
+        absorb(v, src + *tap * element_bytes(v.type), b, totals);
+}
+
+/**
+ * Reduces `n` elements at `src` over the job's taps, if any, into `vecs` registers, and loads no
+ * others. One slow copy serves the few items that lie at the end of the source.
+ */
+void KERNEL(fold_exactly)(const cvp_pool_job *job, const char *src, int n, int vecs, vec *totals);
+
+/** One run of the innermost loop: its indices in the outer loops, and its first item. */
+typedef struct run {
+    int64_t index[INNER];
+    ptrdiff_t src, dst;
+} run;
+
+/** Advances the first `loops` loops, and gives whether they have not ended. */
+CVP_INLINE bool next_run(const cvp_pool_job *job, int loops, run *r) {
+    CVP_UNROLL
+    for (int level = loops - 1; level >= 0; level--) {
+        const cvp_pool_loop *loop = &job->loop[level];
+        r->src += loop->src_step;
+        r->dst += loop->dst_step;
+        if (++r->index[level] < loop->count)
+            return true;
+        r->index[level] = 0;
+        r->src -= loop->count * loop->src_step;
+        r->dst -= loop->count * loop->dst_step;
+    }
+    return false;
+}
+
+CVP_INLINE ptrdiff_t last_tap(const cvp_pool_job *job) {
+    return job->tap_count ? job->taps[job->tap_count - 1] : 0;
+}
+
+/** How many of a loop's items may load as far as element `reach` is for the first. */
+CVP_INLINE int64_t items_within(variant v, const cvp_pool_job *job, const cvp_pool_loop *loop,
+                                ptrdiff_t reach) {
+    const ptrdiff_t bytes = (const char *)job->src_end - (const char *)job->src;
+    const ptrdiff_t room = bytes / element_bytes(v.type) - reach;
+    if (room >= (loop->count - 1) * loop->src_step)
+        return loop->count;
+    return room < 0 ? 0 : room / loop->src_step + 1;
+}
+
+/** The divisor of a run's item i is `shared * factors[i * step]`, times its lane factors. */
+typedef struct divisors {
+    float shared;
+    const float *factors, *lanes;
+    ptrdiff_t step, lane_step;
+} divisors;
+
+CVP_INLINE divisors divisors_of(variant v, const cvp_pool_job *job, const run *r) {
+    divisors d = {job->divisor, cvp_pool_ones, cvp_pool_ones, 0, 0};
+    if (v.kind == CVP_MAXIMUM || !job->has_factors)
+        return d;
+    if (job->lane_factors)
+        d.lanes = job->lane_factors;
+    CVP_UNROLL
+    for (int level = 0; level < INNER; level++) {
+        const cvp_pool_loop *loop = &job->loop[level];
+        if (loop->factors)
+            d.shared *= loop->factors[r->index[level]];
+        d.lanes += r->index[level] * loop->lane_factor_step;
+    }
+    d.lane_step = job->loop[INNER].lane_factor_step;
+    if (job->loop[INNER].factors) {
+        d.factors = job->loop[INNER].factors;
+        d.step = 1;
+    }
+    return d;
+}
+
+/** Stores a bundle, whose step counts bytes of `type`. */
+CVP_INLINE void store_bundle(char *dst, cvp_type type, bundle b, const vec *results) {
+    OPAQUE(dst);
+    CVP_UNROLL
+    for (int i = 0; i < b.items * b.vecs; i++) {
+        const int first = i % b.vecs * VEC_LANES;
+        store_elements(item_at(dst, b, i / b.vecs), type, first, results[i], vec_part(b.n, first));
+    }
+}
+
+#endif

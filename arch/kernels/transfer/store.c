@@ -1,0 +1,142 @@
+/* Scratch to tensor, through the epilogue. The contracts are in src/kernels/transfer.h. */
+#include "epilogue.h"
+#include "walk.h"
+
+/** What a body is specialised for. A `plain` epilogue has no residual and no curve. */
+typedef struct variant {
+    cvp_type type;
+    bool plain;
+} variant;
+
+/** One register of `n` sums that go to element `at`, of channel `channel`. */
+CVP_INLINE placement place(variant v, ptrdiff_t at, int n, int channel, bool planar) {
+    return (placement){1,
+                       1,
+                       .first = at,
+                       .lanes = n,
+                       .width = n,
+                       .curves = !v.plain,
+                       .planar = planar,
+                       .first_channel = channel};
+}
+
+CVP_INLINE void store_interleaved(const cvp_patch *patch, const cvp_sink *sink, variant v,
+                                  int lanes, int width) {
+    const cvp_patch p = *patch;
+    const float *biases = sink->epilogue.bias;
+    vec bias[BLOCK_VECS];
+    for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES)
+        bias[lane / VEC_LANES] =
+            biases ? vec_load_n(biases + lane, vec_part(lanes, lane)) : load_bias(NULL, 0);
+    for (int64_t row = 0; row < p.rows; row++) {
+        const float *scratch = p.scratch + row * p.scratch_row_stride;
+        ptrdiff_t at = row * p.row_stride;
+        for (int64_t x = 0; x < p.pixels; x++, at += p.pixel_stride, scratch += CVP_BLOCK)
+            for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES) {
+                const int n = lanes == CVP_BLOCK ? VEC_LANES : vec_part(lanes, lane);
+                vec sum = load_elements(scratch, CVP_F32, lane, n) + bias[lane / VEC_LANES];
+                placement to = place(v, at + lane, n, lane, false);
+                to.width = lanes == CVP_BLOCK ? VEC_LANES : vec_part(width, lane);
+                finish_as(&sum, sink, v.type, to);
+            }
+    }
+}
+
+/** Transposes `n` pixels of the scratch into up to VEC_LANES planes; gives the walk after them. */
+CVP_INLINE scratch_walk store_square(const cvp_patch *p, const cvp_sink *sink, variant v,
+                                     ptrdiff_t at, int lane, scratch_walk walk, int n, bool whole) {
+    const vec bias = load_bias(sink->epilogue.bias, lane);
+    vec square[VEC_LANES];
+    if (n == VEC_LANES && is_straight(&walk, n)) {
+        CVP_UNROLL
+        for (int i = 0; i < VEC_LANES; i++)
+            square[i] = vec_load(walk_next(&walk, true) + lane) + bias;
+    } else {
+        CVP_UNROLL
+        for (int i = 0; i < VEC_LANES; i++)
+            square[i] = i < n ? vec_load(walk_next(&walk, false) + lane) + bias : bias;
+    }
+    vec_transpose(square);
+    at += lane * p->lane_stride;
+    if (whole) {
+        placement to = place(v, at, n, lane, true);
+        to.rows = VEC_LANES, to.pitch = 1, to.row_step = p->lane_stride;
+        finish_as(square, sink, v.type, to);
+    } else {
+#pragma GCC unroll 1
+        for (int i = 0; i < vec_part(p->lanes, lane); i++, at += p->lane_stride) {
+            placement to = place(v, at, n, lane + i, true);
+            to.lane_stride = p->pixel_stride;
+            CVP_ASSUME(to.lane_stride != 0);
+            finish_as((vec[]){square[i]}, sink, v.type, to);
+        }
+    }
+    return walk;
+}
+
+CVP_INLINE void store_transposed(const cvp_patch *patch, const cvp_sink *sink, variant v) {
+    const cvp_patch p = join_rows(patch);
+    const bool whole = v.plain && p.lanes == CVP_BLOCK && p.pixel_stride == 1;
+    scratch_walk walk = start_walk(patch), next = walk;
+    for (int64_t row = 0; row < p.rows; row++)
+        for (int64_t x = 0; x < p.pixels; x += VEC_LANES, walk = next) {
+            const ptrdiff_t at = row * p.row_stride + x * p.pixel_stride;
+            const int n = vec_part(p.pixels, x);
+            for (int lane = 0; lane < p.lanes; lane += VEC_LANES)
+                next = !whole           ? store_square(&p, sink, v, at, lane, walk, n, false)
+                       : n == VEC_LANES ? store_square(&p, sink, v, at, lane, walk, VEC_LANES, true)
+                                        : store_square(&p, sink, v, at, lane, walk, n, true);
+        }
+}
+
+CVP_INLINE void store_rows(const cvp_patch *patch, const cvp_sink *sink, variant v) {
+    const cvp_patch p = *patch;
+    const ptrdiff_t stride = p.pixel_stride;
+    CVP_ASSUME(stride != 0);
+    const vec bias = splat_bias(sink->epilogue.bias, 0);
+    const int64_t whole = stride == 1 ? p.pixels / VEC_LANES * VEC_LANES : 0;
+    for (int64_t row = 0; row < p.rows; row++) {
+        const float *scratch = p.scratch + row * p.scratch_row_stride;
+        ptrdiff_t at = row * p.row_stride;
+        int64_t x = 0;
+        for (; x < whole; x += VEC_LANES, at += VEC_LANES)
+            finish_as((vec[]){vec_load(scratch + x) + bias}, sink, v.type,
+                      place(v, at, VEC_LANES, 0, true));
+        for (; x < p.pixels; x += VEC_LANES, at += VEC_LANES * stride) {
+            placement to = place(v, at, vec_part(p.pixels, x), 0, true);
+            to.lane_stride = stride;
+            finish_as((vec[]){vec_load_n(scratch + x, to.lanes) + bias}, sink, v.type, to);
+        }
+    }
+}
+
+CVP_INLINE void store_as(const cvp_patch *patch, const cvp_epilogue *epilogue, bool plane,
+                         variant v) {
+    /* A copy, which stays in registers. */
+    cvp_sink sink = {patch->data, v.type, *epilogue};
+    if (v.plain)
+        sink.epilogue.residual = NULL;
+    if (plane)
+        store_rows(patch, &sink, v);
+    else if (patch->lane_stride != 1)
+        store_transposed(patch, &sink, v);
+    else if (patch->lanes == CVP_BLOCK)
+        store_interleaved(patch, &sink, v, CVP_BLOCK, CVP_BLOCK);
+    else
+        store_interleaved(patch, &sink, v, patch->lanes, patch->width);
+}
+
+CVP_INLINE void store(const cvp_patch *patch, const cvp_epilogue *epilogue, bool plane) {
+    if (epilogue->residual || epilogue->curve != CVP_NO_CURVE)
+        store_as(patch, epilogue, plane, (variant){patch->type, false});
+    else
+        CVP_WITH_TYPE(type, patch->type, store_as(patch, epilogue, plane, (variant){type, true}))
+}
+
+void KERNEL(store_block)(const cvp_patch *patch, const cvp_epilogue *epilogue) {
+    store(patch, epilogue, false);
+}
+
+void KERNEL(store_plane)(const cvp_patch *patch, const cvp_epilogue *epilogue) {
+    store(patch, epilogue, true);
+}

@@ -1,0 +1,55 @@
+/*
+ * What the library knows of each element type. Code that depends on the type reads a trait, or
+ * switches with no default, so that the compiler finds every place that a new type must reach.
+ */
+#ifndef CVP_BASE_TYPES_H
+#define CVP_BASE_TYPES_H
+
+#include "base/error.h"
+
+#include <convpool/tensor.h>
+
+#include <stdbool.h>
+
+typedef struct cvp_type_traits {
+    int bytes;
+    /** Whether it holds a partial sum with no rounding, so that later passes can add to it. */
+    bool holds_sums;
+    /** Its number in ONNX's TensorProto.DataType. */
+    int onnx;
+} cvp_type_traits;
+
+enum { CVP_TYPES = CVP_F16 + 1 };
+
+CVP_INLINE cvp_type_traits cvp_traits(cvp_type type) {
+    switch (type) {
+    case CVP_F32: return (cvp_type_traits){.bytes = 4, .holds_sums = true, .onnx = 1};
+    case CVP_F16: return (cvp_type_traits){.bytes = 2, .holds_sums = false, .onnx = 10};
+    }
+    CVP_UNREACHABLE();
+}
+
+CVP_INLINE size_t cvp_type_bytes(cvp_type type) { return (size_t)cvp_traits(type).bytes; }
+
+/** Element `at` of an array. */
+CVP_INLINE void *cvp_advance(const void *array, cvp_type type, ptrdiff_t at) {
+    return (char *)array + at * cvp_traits(type).bytes;
+}
+
+/** Runs the statement with `constant` naming `type` as a constant, to specialise inlined code. */
+#define CVP_WITH_TYPE(constant, type, ...)                                                         \
+    switch (type) {                                                                                \
+        CVP_TYPE_CASE(CVP_F32, constant, __VA_ARGS__)                                              \
+        CVP_TYPE_CASE(CVP_F16, constant, __VA_ARGS__)                                              \
+    }
+#define CVP_TYPE_CASE(value, constant, ...)                                                        \
+    case value: {                                                                                  \
+        const cvp_type constant = value;                                                           \
+        __VA_ARGS__;                                                                               \
+    } break;
+
+static inline cvp_status cvp_check_type(const char *name, cvp_type type, cvp_error *error) {
+    return cvp_check_enum(name, (int)type, CVP_TYPES - 1, error);
+}
+
+#endif

@@ -1,0 +1,197 @@
+/*
+ * Direct convolution with the roles exchanged: pixels make the vectors and weights are broadcast.
+ * Channels first then needs no transposing, and a few output channels waste no lanes.
+ */
+#include "conv/algorithms/algorithms.h"
+#include "conv/algorithms/cost.h"
+#include "conv/algorithms/filter.h"
+#include "conv/algorithms/planes.h"
+#include "conv/algorithms/prefetch.h"
+
+#include <stdio.h>
+
+typedef struct workspace {
+    cvp_planes planes;
+    ptrdiff_t *terms;
+    cvp_line *lines;
+} workspace;
+
+static int64_t count_terms(const cvp_problem *problem, const cvp_axis axis[CVP_AXES]) {
+    return problem->in_channels * cvp_tap_count(axis);
+}
+
+static cvp_writer writer_for(const cvp_problem *problem, const cvp_axis axis[CVP_AXES]) {
+    return (cvp_writer){
+        .planar = true, .partial = true, .passes = cvp_count_passes(count_terms(problem, axis))};
+}
+
+/** The output channels that are stored together: whole microtiles and whole blocks. */
+static int64_t channel_unit(const cvp_problem *problem) {
+    const int64_t rows = problem->kernels->planar_rows;
+    return rows * CVP_BLOCK / cvp_gcd(rows, CVP_BLOCK);
+}
+
+static workspace lay_out(cvp_arena *arena, const cvp_problem *problem,
+                         const cvp_axis axis[CVP_AXES], const cvp_box *box) {
+    workspace w;
+    w.planes = cvp_take_planes(arena, problem, axis, box,
+                               cvp_min(channel_unit(problem), problem->out_channels),
+                               writer_for(problem, axis).passes);
+    w.terms = cvp_take(arena, count_terms(problem, axis), sizeof *w.terms);
+    w.lines = cvp_take(arena, box->out[0] * box->out[1], sizeof *w.lines);
+    return w;
+}
+
+static cvp_box choose_box(const cvp_problem *problem, int64_t unit[CVP_AXES]) {
+    unit[0] = cvp_min(problem->axis[0].taps, 2);
+    unit[1] = cvp_min(4 * problem->axis[1].taps - 3, 12);
+    unit[2] = 4 * (int64_t)CVP_BLOCK;
+    /* Rows that neighbouring boxes share call for larger boxes. */
+    const cvp_machine *m = problem->machine;
+    const int64_t floats = cvp_floats_in(m->planar_bytes) * (problem->axis[1].taps > 1 ? 2 : 1);
+    cvp_box box = cvp_fit_box(problem, unit, m->planar_pixels, floats / problem->in_channels);
+    box.images = 1;
+    return box;
+}
+
+static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
+    (void)recipe;
+    int64_t unit[CVP_AXES];
+    const cvp_box box = choose_box(problem, unit);
+    if (!cvp_can_stage(problem, unit, 2 * problem->in_channels))
+        return INFINITY;
+    const cvp_kernels *kernels = problem->kernels;
+    const double lines = (double)(box.out[0] * box.out[1]), blocks = (double)cvp_blocks(box.out[2]);
+    const double across = ceil(blocks / kernels->planar_blocks),
+                 down = ceil((double)problem->out_channels / kernels->planar_rows);
+    const double width = blocks / across, rows = (double)problem->out_channels / down;
+    /* A step waits for its products, for its loads, which are mostly unaligned, or for latency. */
+    const cvp_machine *m = problem->machine;
+    const double fmas = width * cvp_fma_cycles(problem);
+    const double loading =
+        fmas * (problem->axis[2].taps > 1 ? m->unaligned_load_fmas : m->aligned_load_fmas) +
+        rows * m->planar_broadcast;
+    const double step =
+        fmax(cvp_overlapped(m, rows * fmas, loading) - loading * m->planar_hidden_loads,
+             m->step_latency);
+    const double microtile =
+        (double)count_terms(problem, problem->axis) * step + m->planar_microtile;
+    const double multiplying = lines * across * down * microtile;
+    const double transfers =
+        cvp_plane_transfer_cycles(problem, &box, writer_for(problem, problem->axis));
+    const double boxes = cvp_output_pixels(problem) / (double)cvp_volume(box.out);
+    return boxes * (m->job + multiplying + transfers);
+}
+
+static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid) {
+    (void)recipe;
+    int64_t unit[CVP_AXES];
+    cvp_box box = choose_box(problem, unit);
+    box =
+        cvp_cut_grid(problem, false, box, unit, problem->out_channels, channel_unit(problem), grid);
+    cvp_arena arena = {0};
+    lay_out(&arena, problem, problem->axis, &box);
+    grid->scratch_bytes = (size_t)arena.used;
+}
+
+/* The weights are [microtile][term][row], where the last microtile may have unused rows. */
+static int64_t packed_bytes(const cvp_problem *problem, const cvp_recipe *recipe) {
+    (void)recipe;
+    return cvp_times(cvp_round_up(problem->out_channels, problem->kernels->planar_rows) *
+                         (int64_t)sizeof(float),
+                     count_terms(problem, problem->axis));
+}
+
+static void pack(const cvp_problem *problem, const cvp_recipe *recipe, const cvp_filter *filter,
+                 int64_t block, void *packed, float *scratch) {
+    (void)recipe;
+    const int64_t rows = problem->kernels->planar_rows,
+                  terms = filter->in_channels * cvp_volume(filter->taps);
+    cvp_copy_taps(filter, CVP_BLOCK, scratch);
+    for (int64_t lane = 0, c = block * CVP_BLOCK; lane < CVP_BLOCK && c < problem->out_channels;
+         lane++, c++) {
+        float *row = (float *)packed + (c - c % rows) * terms + c % rows;
+        for (int64_t term = 0; term < terms; term++)
+            row[term * rows] = scratch[term * CVP_BLOCK + lane];
+    }
+}
+
+static void list_terms(const cvp_job *job, const workspace *w) {
+    const cvp_axis *axis = job->axis;
+    const cvp_view *staged = &w->planes.staged;
+    ptrdiff_t *term = w->terms;
+    for (int64_t d = 0; d < axis[0].taps; d++)
+        for (int64_t h = 0; h < axis[1].taps; h++)
+            for (int64_t t = 0; t < axis[2].taps; t++)
+                *term++ = d * axis[0].dilation * staged->stride[0] +
+                          h * axis[1].dilation * staged->stride[1] +
+                          cvp_column_offset(&w->planes, &axis[2], t);
+    const int64_t taps = term - w->terms;
+    for (int64_t c = 1; c < staged->channels; c++)
+        for (int64_t tap = 0; tap < taps; tap++)
+            *term++ = w->terms[tap] + c * staged->lane_stride;
+}
+
+static void run(const cvp_job *job, void *scratch) {
+    const cvp_problem *problem = job->problem;
+    const cvp_axis *axis = job->axis;
+    const cvp_box box = cvp_job_box(job);
+    const workspace w = lay_out(&(cvp_arena){scratch, 0}, problem, axis, &box);
+    cvp_stage_planes(job, &w.planes);
+    list_terms(job, &w);
+    const cvp_output output =
+        cvp_open_output(job, writer_for(problem, axis), &w.planes.sums, w.planes.totals);
+    const cvp_view *staged = &w.planes.staged, *target = output.target;
+    cvp_line *line = w.lines;
+    for (int64_t d = 0; d < axis[0].out; d++)
+        for (int64_t h = 0; h < axis[1].out; h++)
+            *line++ =
+                (cvp_line){.src = cvp_pixel_offset(
+                               staged, 0, (int64_t[]){d * axis[0].stride, h * axis[1].stride, 0}),
+                           .dst = cvp_pixel_offset(target, 0, (int64_t[]){d, h, 0})};
+
+    const int64_t rows = problem->kernels->planar_rows, terms = count_terms(problem, axis);
+    const int64_t steps = (line - w.lines) *
+                          cvp_ceil_div(cvp_blocks(box.out[2]), problem->kernels->planar_blocks) *
+                          cvp_ceil_div(job->dst.channels, rows) * cvp_blocks(terms);
+    cvp_prefetches prefetches = cvp_list_prefetches(
+        job, CVP_FETCH_SRC | (output.direct ? 0 : CVP_FETCH_DST), steps, w.planes.prefetch_list);
+    cvp_planar_gemm call = {.src = staged->base,
+                            .lines = w.lines,
+                            .lines_end = line,
+                            .pixels = box.out[2],
+                            .dst_channel_stride = target->lane_stride,
+                            .prefetches = prefetches.quota ? &prefetches : NULL};
+    const float *weights = (const float *)job->weights + job->first_channel * terms;
+    for (int64_t first = 0; first < job->dst.channels; first += w.planes.sums.channels) {
+        const int64_t channels = cvp_min(w.planes.sums.channels, job->dst.channels - first);
+        for (int64_t pass = 0; pass < output.passes; pass++) {
+            const cvp_sink sink = cvp_output_sink(&output, first, pass);
+            const cvp_range part = cvp_share(terms, output.passes, pass);
+            call.terms = w.terms + part.begin;
+            call.term_count = cvp_length(part);
+            for (int64_t c = 0; c < channels; c += rows) {
+                call.weights = weights + (first + c) * terms + part.begin * rows;
+                call.channels = (int)cvp_min(rows, channels - c);
+                call.sink = cvp_sink_at(&sink, c, c * target->lane_stride);
+                problem->kernels->planar_gemm(&call);
+            }
+        }
+        cvp_close_channels(&output, first);
+    }
+}
+
+static void describe(const cvp_problem *problem, const cvp_recipe *recipe, char *text,
+                     size_t size) {
+    (void)recipe;
+    (void)snprintf(text, size, "%dx%d", problem->kernels->planar_rows,
+                   problem->kernels->planar_blocks * CVP_BLOCK);
+}
+
+const cvp_algorithm cvp_planar = {.name = "planar",
+                                  .choose = choose,
+                                  .schedule = schedule,
+                                  .packed_bytes = packed_bytes,
+                                  .pack = pack,
+                                  .run = run,
+                                  .describe = describe};

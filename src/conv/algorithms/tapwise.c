@@ -1,0 +1,185 @@
+/*
+ * Direct convolution a tap at a time: each tap is a pointwise product over just the outputs that it
+ * reaches. It never multiplies padding and never stages a whole window, so it wins on small maps
+ * and takes the windows that are too large for any other algorithm.
+ */
+#include "conv/algorithms/algorithms.h"
+#include "conv/algorithms/cost.h"
+#include "conv/algorithms/dense.h"
+#include "conv/algorithms/output.h"
+
+typedef struct workspace {
+    ptrdiff_t *src_rows, *dst_rows;
+    cvp_run *runs;
+    void *staged;
+    /** For the carries between taps, and for those within one. */
+    double *totals, *tap_totals;
+    cvp_view sums;
+} workspace;
+
+static int64_t tap_depth(const cvp_problem *problem) {
+    return cvp_window_depth(problem, false, problem->in_channels, 1, 1);
+}
+
+static int64_t taps_per_carry(const cvp_problem *problem) {
+    /* Short passes leave room for more of them. */
+    const int64_t passes = CVP_PASSES_PER_CARRY + cvp_max(CVP_PASS_TERMS - tap_depth(problem), 0);
+    return cvp_max(passes / cvp_count_passes(tap_depth(problem)), 1);
+}
+
+static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, const cvp_recipe *recipe,
+                         const cvp_box *box, int64_t channels) {
+    const int64_t pixels = cvp_box_pixels(box);
+    workspace w;
+    w.src_rows = cvp_take(arena, pixels, sizeof *w.src_rows);
+    w.dst_rows = cvp_take(arena, pixels, sizeof *w.dst_rows);
+    w.runs = cvp_take(arena, cvp_blocks(problem->in_channels), sizeof *w.runs);
+    w.staged = cvp_take(arena, pixels * cvp_staged_channels(problem, false),
+                        cvp_type_bytes(problem->gemm->operands));
+    w.sums = cvp_take_images(arena, box->images, CVP_F32, channels, box->out, false);
+    const bool carries = cvp_tap_count(problem->axis) > taps_per_carry(problem);
+    w.totals = cvp_take(arena, carries ? box->images * w.sums.image_stride : 0, sizeof(double));
+    w.tap_totals = cvp_take_totals(arena, pixels, recipe->panel, tap_depth(problem));
+    return w;
+}
+
+static int64_t task_channels(const cvp_problem *problem) {
+    return cvp_min(problem->out_channels, 576); /* Whole panels of any width. */
+}
+
+static cvp_box choose_box(const cvp_problem *problem) {
+    const cvp_machine *m = problem->machine;
+    const int64_t floats = cvp_staged_channels(problem, false) + task_channels(problem);
+    return cvp_fit_box(problem, CVP_ONE_PIXEL,
+                       cvp_min(cvp_floats_in(m->tapwise_bytes) / floats, m->tapwise_pixels),
+                       INT64_MAX / 2);
+}
+
+static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
+    const cvp_machine *m = problem->machine;
+    const cvp_box box = choose_box(problem);
+    const double pixels = (double)cvp_box_pixels(&box), taps = (double)cvp_tap_count(problem->axis);
+    double rows = pixels;
+    for (int a = 0; a < CVP_AXES; a++)
+        rows *= cvp_inside_share(&problem->axis[a]);
+    recipe->panel = cvp_choose_panel(problem->gemm, pixels);
+    const double depth = (double)tap_depth(problem),
+                 out_blocks = (double)cvp_blocks(problem->out_channels);
+
+    const double listing = taps * (m->tapwise_tap + rows * m->tapwise_row);
+    const double staging = cvp_is_operand(problem, &problem->src)
+                               ? 0
+                               : taps * rows * (double)cvp_blocks(problem->in_channels) *
+                                     cvp_transfer_cycles(problem, &problem->src, false);
+    const double multiplying =
+        cvp_product_cycles(m, problem->gemm, problem->out_channels, rows, taps * depth, depth);
+    const double adding = (taps * rows + pixels) * out_blocks * m->tapwise_block;
+    const double storing = pixels * out_blocks * cvp_transfer_cycles(problem, &problem->dst, false);
+    const double boxes = cvp_output_pixels(problem) / pixels;
+    return boxes * (m->job + listing + staging + multiplying + adding + storing);
+}
+
+static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid) {
+    const cvp_box box = cvp_cut_grid(problem, false, choose_box(problem), CVP_ONE_PIXEL,
+                                     task_channels(problem), recipe->panel, grid);
+    grid->prefers_channels = true;
+    cvp_arena arena = {0};
+    lay_out(&arena, problem, recipe, &box, task_channels(problem));
+    grid->scratch_bytes = (size_t)arena.used;
+}
+
+static int64_t packed_bytes(const cvp_problem *problem, const cvp_recipe *recipe) {
+    (void)recipe;
+    return cvp_times(cvp_tap_count(problem->axis), cvp_product_bytes(problem, tap_depth(problem)));
+}
+
+static void pack(const cvp_problem *problem, const cvp_recipe *recipe, const cvp_filter *filter,
+                 int64_t block, void *packed, float *scratch) {
+    (void)scratch;
+    const ptrdiff_t *stride = filter->tap_stride;
+    cvp_filter tap = {NULL, filter->in_channels, {1, 1, 1}, filter->channel_stride, {0}};
+    for (int64_t d = 0; d < filter->taps[0]; d++)
+        for (int64_t h = 0; h < filter->taps[1]; h++)
+            for (int64_t w = 0; w < filter->taps[2]; w++) {
+                tap.data = filter->data + d * stride[0] + h * stride[1] + w * stride[2];
+                packed = cvp_pack_product(problem, recipe, &tap, block, packed);
+            }
+}
+
+static void add_tap(const cvp_job *job, const workspace *w, const int64_t tap[CVP_AXES],
+                    int64_t index) {
+    const cvp_problem *problem = job->problem;
+    cvp_job pointwise = *job;
+    cvp_view sums = w->sums;
+    for (int a = 0; a < CVP_AXES; a++) {
+        const cvp_axis *axis = &job->axis[a];
+        const cvp_range reached = cvp_outputs_inside(axis, tap[a]);
+        const int64_t count = cvp_length(reached);
+        if (count == 0)
+            return;
+        cvp_select(&pointwise.src, a,
+                   reached.begin * axis->stride + tap[a] * axis->dilation - axis->pad, count,
+                   axis->stride);
+        cvp_select(&sums, a, reached.begin, count, 1);
+        pointwise.axis[a] = cvp_pointwise_axis(count);
+    }
+    const cvp_box box = cvp_job_box(&pointwise);
+    const cvp_view staged =
+        cvp_image_scratch(w->staged, problem->gemm->operands, problem->in_channels, box.out, false);
+    const cvp_view source = cvp_window_source(&pointwise, false, &staged);
+    cvp_list_rows(&source, &box, NULL, w->src_rows);
+    cvp_list_rows(&sums, &box, NULL, w->dst_rows);
+    cvp_product product = {.src = cvp_element(&source, 0),
+                           .src_rows = w->src_rows,
+                           .dst_rows = w->dst_rows,
+                           .rows = cvp_box_pixels(&box),
+                           .runs = w->runs,
+                           .run_count =
+                               cvp_list_runs(problem, &source, false, pointwise.axis, w->runs),
+                           .pass_terms = CVP_PASS_TERMS,
+                           .totals = w->tap_totals,
+                           .dst_block_stride = sums.block_stride,
+                           .spare_lanes = true,
+                           .sink = {cvp_floats(&sums), .epilogue.residual = cvp_floats(&sums)}};
+    const int64_t depth = tap_depth(problem);
+    cvp_set_weights(&product, job, job->weights + index * cvp_product_bytes(problem, depth), depth);
+    cvp_multiply(&product);
+}
+
+static void run(const cvp_job *job, void *scratch) {
+    const cvp_box box = cvp_job_box(job);
+    const cvp_axis *axis = job->axis;
+    workspace w =
+        lay_out(&(cvp_arena){scratch, 0}, job->problem, job->recipe, &box, job->dst.channels);
+    const int64_t floats = job->images * w.sums.image_stride,
+                  per_carry = taps_per_carry(job->problem);
+    job->problem->kernels->fill(w.sums.base, floats, 1, 0, 0);
+
+    cvp_range taps[CVP_AXES];
+    for (int a = 0; a < CVP_AXES; a++)
+        taps[a] = (cvp_range){cvp_taps_inside(&axis[a], box.out[a] - 1).begin,
+                              cvp_taps_inside(&axis[a], 0).end};
+    /* Carries fall at fixed taps, whichever of them the box reaches. */
+    int64_t tap[CVP_AXES], round = 0;
+    for (tap[0] = taps[0].begin; tap[0] < taps[0].end; tap[0]++)
+        for (tap[1] = taps[1].begin; tap[1] < taps[1].end; tap[1]++)
+            for (tap[2] = taps[2].begin; tap[2] < taps[2].end; tap[2]++) {
+                const int64_t index = (tap[0] * axis[1].taps + tap[1]) * axis[2].taps + tap[2];
+                if (index / per_carry != round)
+                    cvp_carry(w.totals, w.sums.base, floats, round == 0, false);
+                round = index / per_carry;
+                add_tap(job, &w, tap, index);
+            }
+    if (round > 0)
+        cvp_carry(w.totals, w.sums.base, floats, false, true);
+    for (int64_t image = 0; image < job->images; image++, cvp_select_image(&w.sums, 1))
+        cvp_job_store(job, image, &w.sums);
+}
+
+const cvp_algorithm cvp_tapwise = {.name = "tapwise",
+                                   .choose = choose,
+                                   .schedule = schedule,
+                                   .packed_bytes = packed_bytes,
+                                   .pack = pack,
+                                   .run = run,
+                                   .describe = cvp_describe_product};

@@ -1,0 +1,50 @@
+/* The model of rounding errors, which decides the tiles on offer and the length of their sums. */
+#include "conv/algorithms/winograd/winograd.h"
+
+double cvp_error_gain(const cvp_tiling *tiling) {
+    static const double gain[][2] = {{1.07, 1.07}, {1.29, 1.29}, {1.62, 1.68},
+                                     {2.19, 2.32}, {3.11, 3.36}, {4.54, 4.98}};
+    return gain[tiling->points - CVP_MIN_POINTS][tiling->outputs == 2 || tiling->taps == 2];
+}
+
+/** How far the worst output of F(m, r), at an end of the tile, exceeds its gain. */
+static double worst_to_rms(const cvp_tiling *tiling) {
+    static const double excess[CVP_MAX_POINTS] = {1, 1, 1.04, 1.17, 1.31, 1.45, 1.51, 1.63};
+    return excess[tiling->outputs];
+}
+
+/** The longest pass whose relative L2 error stays safely below 5e-6, or 0 if none does. */
+static int longest_pass(double gain, double depth) {
+    const double per_term = 1.7e-8, bound = 3.9e-6, transforms = 12;
+    const double terms_allowed = bound * bound / (gain * gain * per_term * per_term) - transforms;
+    for (int pass = CVP_PASS_TERMS; pass >= 64; pass /= 2)
+        if ((depth <= pass * 1.25 ? depth : pass + depth / pass) <= terms_allowed)
+            return pass;
+    return 0;
+}
+
+double cvp_position_depth(const cvp_problem *problem, const cvp_tiling *const tiling[CVP_AXES]) {
+    double depth = (double)problem->in_channels;
+    for (int a = 0; a < CVP_AXES; a++)
+        depth *= tiling[a]->points > 1 ? tiling[a]->pieces : (double)problem->axis[a].taps;
+    return depth;
+}
+
+int cvp_accurate_pass(const cvp_problem *problem, const cvp_tiling *const tiling[CVP_AXES]) {
+    double gain = 1, excess = 1;
+    for (int a = 0; a < CVP_AXES; a++) {
+        if (tiling[a]->points == 1)
+            continue;
+        gain *= cvp_error_gain(tiling[a]);
+        /* A tile that is much longer than its axis keeps little but its worst output. */
+        if (tiling[a]->outputs > problem->axis[a].out + 1)
+            gain *= worst_to_rms(tiling[a]);
+        else
+            excess *= worst_to_rms(tiling[a]);
+    }
+    /* Past this ratio of worst to RMS, the bound on the largest error is tighter than the one on
+     * L2. */
+    const double harmless_excess = 2.3;
+    return longest_pass(excess > harmless_excess ? gain * excess / harmless_excess : gain,
+                        cvp_position_depth(problem, tiling));
+}

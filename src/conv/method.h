@@ -1,0 +1,42 @@
+/* One way to compute a layer: a rewrite, an algorithm and its recipe, and what follows from them.
+ */
+#ifndef CVP_CONV_METHOD_H
+#define CVP_CONV_METHOD_H
+
+#include "conv/rewrite.h"
+
+/**
+ * What follows the header of packed weights: the biases of each set of channels (a group, or all
+ * groups if the algorithm spans them), then each set's weights for each set of taps (one, unless
+ * transposed).
+ */
+typedef struct cvp_packed_layout {
+    /** A hash of all that the order depends on, within one build. */
+    uint64_t tag;
+    int64_t channel_sets, tap_sets[CVP_AXES];
+    /** Of one set. */
+    int64_t bias_channels, bias_floats, weight_channels, weight_bytes;
+    int64_t bytes;
+} cvp_packed_layout;
+
+typedef struct cvp_method {
+    cvp_posed posed;
+    const cvp_algorithm *algorithm;
+    cvp_recipe recipe;
+    /** For one pixel of the layer's destination, at the size that it was chosen for. */
+    double cycles_per_pixel;
+    cvp_packed_layout packed;
+    cvp_grid grid;
+    /** With overlap-add: the algorithm's own grid, whose boxes and scratch it must keep to. */
+    cvp_grid inner_grid;
+    char name[80];
+} cvp_method;
+
+/** Where the weights of a channel set and a tap set start, after the header. */
+static inline int64_t cvp_weights_offset(const cvp_packed_layout *packed, int64_t channel_set,
+                                         int64_t tap_set) {
+    return packed->channel_sets * packed->bias_floats * (int64_t)sizeof(float) +
+           (channel_set * cvp_volume(packed->tap_sets) + tap_set) * packed->weight_bytes;
+}
+
+#endif

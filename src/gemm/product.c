@@ -1,0 +1,54 @@
+#include "gemm/product.h"
+
+static void carry_rows(const cvp_gemm_call *call, double *totals, bool first, bool last) {
+    for (int64_t row = 0; row < call->rows; row++) {
+        float *sums = (float *)call->sink.data + call->dst_rows[row];
+        for (int lane = 0; lane < call->lanes; lane += CVP_BLOCK, totals += CVP_BLOCK)
+            cvp_carry(totals, sums + lane / CVP_BLOCK * call->dst_block_stride,
+                      cvp_min(call->lanes - lane, CVP_BLOCK), first, last);
+    }
+}
+
+/** Takes the runs of the next pass, when `left` terms remain, and gives their terms. */
+static int64_t take_pass(const cvp_product *p, int64_t left, cvp_gemm_call *call) {
+    if (left <= p->pass_terms + p->pass_terms / 4) {
+        call->run_count = p->runs + p->run_count - call->runs;
+        return left;
+    }
+    int64_t terms = 0;
+    for (call->run_count = 0; terms < p->pass_terms; call->run_count++)
+        terms += call->runs[call->run_count].length;
+    return terms;
+}
+
+void cvp_multiply(const cvp_product *p) {
+    const cvp_panels *panels = &p->panels;
+    cvp_gemm_call call = {.src = p->src,
+                          .src_rows = p->src_rows,
+                          .dst_rows = p->dst_rows,
+                          .rows = p->rows,
+                          .dst_block_stride = p->dst_block_stride,
+                          .src_ahead = p->src_ahead,
+                          .prefetches = p->prefetches,
+                          .weights = p->weights};
+    for (int64_t channel = 0; channel < panels->channels; channel += panels->width) {
+        call.lanes = (int)cvp_min(panels->width, panels->channels - channel);
+        call.width = p->spare_lanes ? (int)cvp_round_up(call.lanes, CVP_BLOCK) : call.lanes;
+        const int64_t row_bytes = cvp_panel_bytes(panels->gemm, 1, call.lanes);
+        const cvp_sink sink =
+            cvp_sink_at(&p->sink, channel, channel / CVP_BLOCK * p->dst_block_stride);
+        call.runs = p->runs;
+        for (int64_t pass = 0, left = panels->depth; left > 0; pass++) {
+            const int64_t terms = take_pass(p, left, &call);
+            left -= terms;
+            call.sink = cvp_sink_for_pass(&sink, pass == 0, left == 0);
+            if (cvp_carries_before(pass, left == 0) && p->totals)
+                carry_rows(&call, p->totals, pass == CVP_PASSES_PER_CARRY, left == 0);
+            call.upcoming = (const char *)call.weights + terms * row_bytes;
+            call.upcoming_bytes = p->cached ? 0 : terms * row_bytes;
+            panels->gemm->multiply(&call);
+            call.weights = call.upcoming;
+            call.runs += call.run_count;
+        }
+    }
+}

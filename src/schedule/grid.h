@@ -1,0 +1,64 @@
+/* Cutting an operator's output into tasks, and running them on an executor. */
+#ifndef CVP_SCHEDULE_GRID_H
+#define CVP_SCHEDULE_GRID_H
+
+#include "cpu/machine.h"
+
+#include <convpool/executor.h>
+#include <convpool/status.h>
+
+/** The axes of a grid, outermost first. Spatial axis a is CVP_GRID_SPACE + a. */
+enum {
+    CVP_GRID_IMAGE,
+    CVP_GRID_GROUP,
+    CVP_GRID_CHANNEL,
+    CVP_GRID_SPACE,
+    CVP_GRID_AXES = CVP_GRID_SPACE + CVP_AXES
+};
+
+/** `size` things, in `units` of `unit` that are never cut, dealt evenly into `parts`. */
+typedef struct cvp_split {
+    int64_t size, unit, units, parts;
+} cvp_split;
+
+typedef struct cvp_grid {
+    cvp_split split[CVP_GRID_AXES];
+    /** Small operators are not worth waking more threads for. */
+    int64_t useful_workers;
+    /** Whether extra workers should divide the channels before they divide space. */
+    bool prefers_channels;
+    /** What one worker needs, for the largest task. */
+    size_t scratch_bytes;
+} cvp_grid;
+
+/** Computes `box` of the output. `scratch` is aligned to a cache line. */
+typedef void cvp_grid_task(const void *context, const cvp_range box[CVP_GRID_AXES], void *scratch);
+
+/** The fewest parts of at most `most` things each, or of one unit if that is more. */
+cvp_split cvp_split_by(int64_t size, int64_t unit, int64_t most);
+
+/** The length of the longest part. */
+static inline int64_t cvp_split_longest(const cvp_split *split) {
+    return cvp_min(cvp_ceil_div(split->units, split->parts) * split->unit, split->size);
+}
+
+/** How many workers an operator of so many cycles can keep busy. */
+static inline int64_t cvp_useful_workers(const cvp_machine *machine, double cycles) {
+    const double workers = cycles / (double)machine->worker_cycles;
+    return workers < INT32_MAX ? (int64_t)workers : INT32_MAX;
+}
+
+/** The workspace that cvp_grid_run needs. */
+size_t cvp_grid_workspace_bytes(const cvp_grid *grid, int workers);
+
+/** Checks an executor, which may be NULL, and gives its worker count. */
+cvp_status cvp_check_executor(const cvp_executor *executor, int *workers, cvp_error *error);
+
+/**
+ * Runs `task` over boxes that cover the grid once. To keep several workers busy it may cut boxes
+ * smaller, so a task's results must not depend on its box.
+ */
+void cvp_grid_run(const cvp_grid *grid, cvp_grid_task *task, const void *context, void *workspace,
+                  const cvp_executor *executor);
+
+#endif

@@ -1,0 +1,65 @@
+/*
+ * The intrinsics that arch/avx512/vec.h uses, lane by lane, so that a CPU without AVX-512 can test
+ * that back end's microtiles and plans. It stands in for the compiler's header.
+ */
+#include "reference/elements.h"
+
+#include <string.h>
+
+// NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): Intel fixes these names.
+typedef float __m512 __attribute__((vector_size(64)));
+typedef int32_t __m512i __attribute__((vector_size(64)));
+typedef uint16_t __m256i __attribute__((vector_size(32)));
+typedef uint16_t __mmask16;
+enum { _MM_FROUND_TO_NEAREST_INT };
+
+#define LANES for (int i = 0; i < 16; i++)
+#define INTRINSIC __attribute__((noinline, unused)) static
+/** An intrinsic whose result has `value` in lane i. */
+#define LANEWISE(type, name, value, ...)                                                           \
+    INTRINSIC type name(__VA_ARGS__) {                                                             \
+        type result;                                                                               \
+        LANES result[i] = value;                                                                   \
+        return result;                                                                             \
+    }
+/** Lanes of the same quarter, chosen from each pair of bits of `order`. */
+#define FIELD(order, i) (order >> 2 * ((i) % 4) & 3)
+
+LANEWISE(__m512, _mm512_set1_ps, x, float x)
+LANEWISE(__m512i, _mm512_set1_epi32, x, int x)
+LANEWISE(__m512, _mm512_loadu_ps, p[i], const float *p)
+LANEWISE(__m512, _mm512_maskz_loadu_ps, k >> i & 1 ? p[i] : 0, __mmask16 k, const float *p)
+LANEWISE(__m256i, _mm256_loadu_si256, p[i], const uint16_t *p)
+LANEWISE(__m256i, _mm256_maskz_loadu_epi16, k >> i & 1 ? p[i] : 0, __mmask16 k, const uint16_t *p)
+LANEWISE(__m512, _mm512_broadcastq_epi64, pair[i % 2], const float *pair)
+#define _mm_loadu_si64(p) (p)
+
+LANEWISE(__m512, _mm512_fmadd_ps, fmaf(a[i], b[i], c[i]), __m512 a, __m512 b, __m512 c)
+LANEWISE(__m512, _mm512_max_ps, a[i] > b[i] ? a[i] : b[i], __m512 a, __m512 b)
+LANEWISE(__m512, _mm512_min_ps, a[i] < b[i] ? a[i] : b[i], __m512 a, __m512 b)
+LANEWISE(__m512i, _mm512_max_epi32, a[i] > b[i] ? a[i] : b[i], __m512i a, __m512i b)
+LANEWISE(__m512, _mm512_fixupimm_ps, table[i] == 0x11 && !flags && isnan(b[i]) ? b[i] : a[i],
+         __m512 a, __m512 b, __m512i table, int flags)
+LANEWISE(__m512, _mm512_cvtph_ps, (float)ref_from_half(a[i]), __m256i a)
+LANEWISE(__m256i, _mm512_cvtps_ph, rounding ? 0 : ref_to_half(a[i]), __m512 a, int rounding)
+
+LANEWISE(__m512, _mm512_permute_ps, a[i / 4 * 4 + FIELD(order, i)], __m512 a, int order)
+LANEWISE(__m512, _mm512_permutexvar_ps, a[index[i] & 15], __m512i index, __m512 a)
+LANEWISE(__m512, _mm512_permutex2var_ps, (index[i] & 16 ? b : a)[index[i] & 15], __m512 a,
+         __m512i index, __m512 b)
+LANEWISE(__m512, _mm512_unpacklo_ps, (i % 2 ? b : a)[i / 4 * 4 + i % 4 / 2], __m512 a, __m512 b)
+LANEWISE(__m512, _mm512_unpackhi_ps, (i % 2 ? b : a)[i / 4 * 4 + 2 + i % 4 / 2], __m512 a, __m512 b)
+LANEWISE(__m512, _mm512_shuffle_ps, (i & 2 ? b : a)[i / 4 * 4 + FIELD(order, i)], __m512 a,
+         __m512 b, int order)
+LANEWISE(__m512, _mm512_shuffle_f32x4, (i & 8 ? b : a)[4 * FIELD(order, i / 4) + i % 4], __m512 a,
+         __m512 b, int order)
+
+INTRINSIC void _mm512_mask_storeu_ps(float *p, __mmask16 k, __m512 v) {
+    LANES if (k >> i & 1) p[i] = v[i];
+}
+INTRINSIC void _mm256_mask_storeu_epi16(uint16_t *p, __mmask16 k, __m256i v) {
+    LANES if (k >> i & 1) p[i] = v[i];
+}
+INTRINSIC void _mm512_storeu_ps(float *p, __m512 v) { memcpy(p, &v, sizeof v); }
+INTRINSIC void _mm256_storeu_si256(uint16_t *p, __m256i v) { memcpy(p, &v, sizeof v); }
+// NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses)
