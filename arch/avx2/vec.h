@@ -6,9 +6,10 @@
 
 enum { VEC_LANES = 8 };
 
-#define GEMM_BLOCKS 1
+/* Three registers take a panel's short tail along, and four give one or two rows enough sums. */
+#define GEMM_BLOCKS 2
 #define GEMM_BEST_BLOCKS 1
-#define GEMM_ROWS(vecs) ((vecs) == 2 ? 6 : 8)
+#define GEMM_ROWS(vecs) ((vecs) == 1 ? 8 : (vecs) == 2 ? 6 : (vecs) == 3 ? 4 : 2)
 enum { GEMM_TERMS = 1 };
 enum { STRIP_OUTPUTS = 8, STRIP_TAPS = 5 };
 enum { VEC_MAX_OPERATIONS = 3, VEC_QUICK_PICKS = 0, VEC_EMULATES = 0 };
@@ -26,6 +27,10 @@ CVP_INLINE vec vec_max(vec a, vec b) { return _mm256_max_ps(a, b); }
 CVP_INLINE vec vec_min(vec a, vec b) { return _mm256_min_ps(a, b); }
 CVP_INLINE vec vec_max_nan(vec a, vec b) {
     return _mm256_or_ps(vec_max(a, b), _mm256_cmp_ps(a, a, _CMP_UNORD_Q));
+}
+#define VEC_HAS_MAX3
+CVP_INLINE vec vec_max3_nan(vec a, vec b, vec total) {
+    return _mm256_or_ps(vec_max(vec_max(a, b), total), _mm256_cmp_ps(a, b, _CMP_UNORD_Q));
 }
 CVP_INLINE vec vec_max_bits(vec a, vec b) { return (vec)_mm256_max_epi32((__m256i)a, (__m256i)b); }
 

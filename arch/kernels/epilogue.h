@@ -106,6 +106,13 @@ CVP_INLINE void store_sums(vec *sum, void *data, cvp_type type, placement p) {
     }
 }
 
+/** Zeroes the registers from lane `first` up to `width`, in `count` pixels that are `step` apart. */
+CVP_INLINE void zero_lanes(float *pixels, int64_t count, ptrdiff_t step, int first, int width) {
+    for (int lane = first; lane < width; lane += VEC_LANES)
+        for (int64_t i = 0; i < count; i++)
+            vec_store(pixels + i * step + lane, vec_zero());
+}
+
 /** `p` with whole registers, if the type must have them. That saves their code in a microtile. */
 CVP_INLINE placement whole_unless(bool partial, placement p) {
     if (!partial)

@@ -138,6 +138,11 @@ CVP_INLINE vec vec_splat_pair(const float *p) {
 CVP_INLINE vec vec_swap_pairs(vec v) { return vec_permute(v, vec_lane_numbers() ^ 1); }
 #endif
 
+/** The maximum of three, which is NaN if any is. */
+#ifndef VEC_HAS_MAX3
+CVP_INLINE vec vec_max3_nan(vec a, vec b, vec total) { return vec_max_nan(vec_max_nan(a, b), total); }
+#endif
+
 /* Makes a value stay in its register. On x86, GCC would load or copy it again for each use. */
 #ifndef VEC_HOLD
 #define VEC_HOLD(v) (void)(v)

@@ -107,6 +107,26 @@ static inline void cvp_job_select(cvp_job *job, int64_t first, int64_t count) {
     cvp_skip_channels(&job->epilogue, first);
 }
 
+/** Narrows an axis of the job to `range` of its outputs; false if that leaves none. */
+static inline bool cvp_crop_axis(cvp_job *job, int a, cvp_range range) {
+    cvp_axis *axis = &job->axis[a];
+    axis->out = cvp_min(range.end, axis->out) - range.begin;
+    axis->pad -= range.begin * axis->stride;
+    cvp_select(&job->dst, a, range.begin, axis->out, 1);
+    return axis->out > 0;
+}
+
+/** Narrows a job's source to the inputs that its windows span. */
+static inline void cvp_crop_source(cvp_job *job) {
+    for (int a = 0; a < CVP_AXES; a++) {
+        cvp_axis *axis = &job->axis[a];
+        const int64_t first = cvp_clamp(-axis->pad, 0, axis->in);
+        axis->in = cvp_clamp(cvp_span(axis, axis->out) - axis->pad, first, axis->in) - first;
+        axis->pad += first;
+        cvp_select(&job->src, a, first, axis->in, 1);
+    }
+}
+
 /** Fills `staged` from `src` with the inputs of the job's first windows, zero padded. */
 static inline void cvp_stage(const cvp_job *job, const cvp_view *src, const cvp_view *staged) {
     const int64_t start[CVP_AXES] = {-job->axis[0].pad, -job->axis[1].pad, -job->axis[2].pad};

@@ -68,17 +68,17 @@ static int64_t step_of(const cvp_split *split) {
 static void multiply_rows(const cvp_method *method, const cvp_job *whole, int64_t first_input,
                           const cvp_view *rows, void *scratch) {
     const cvp_split *split = method->inner_grid.split;
-    const int64_t pixels = step_of(&split[CVP_GRID_SPACE + 2]),
-                  channels = step_of(&split[CVP_GRID_CHANNEL]);
+    const int64_t pixels = step_of(&split[CVP_GRID_SPACE + 2]);
     for (int64_t x = 0; x < rows->size[2]; x += pixels)
-        for (int64_t c = 0; c < rows->channels; c += channels) {
+        for (int64_t part = 0; part < split[CVP_GRID_CHANNEL].parts; part++) {
+            const cvp_range channels = cvp_split_part(&split[CVP_GRID_CHANNEL], part);
             cvp_job job = *whole;
             job.dst = *rows;
             job.epilogue = (cvp_epilogue){0};
             job.axis[2] = cvp_pointwise_axis(cvp_min(pixels, rows->size[2] - x));
             cvp_select(&job.src, 2, first_input + x, job.axis[2].out, 1);
             cvp_select(&job.dst, 2, x, job.axis[2].out, 1);
-            cvp_job_select(&job, c, channels);
+            cvp_job_select(&job, channels.begin, cvp_length(channels));
             method->algorithm->run(&job, scratch);
         }
 }

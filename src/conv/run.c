@@ -28,15 +28,6 @@ static void store_zeros(const cvp_job *job) {
         cvp_copy(job->problem->kernels, &src, &dst, &job->epilogue);
 }
 
-/** Narrows an axis of the job to `range` of its outputs; false if that leaves none. */
-static bool crop_axis(cvp_job *job, int a, cvp_range range) {
-    cvp_axis *axis = &job->axis[a];
-    axis->out = cvp_min(range.end, axis->out) - range.begin;
-    axis->pad -= range.begin * axis->stride;
-    cvp_select(&job->dst, a, range.begin, axis->out, 1);
-    return axis->out > 0;
-}
-
 static void crop_strides(cvp_view *dst, cvp_range strides, int64_t stride) {
     const int64_t begin = strides.begin * stride;
     cvp_select(dst, 2, begin, cvp_min(strides.end * stride, dst->size[2]) - begin, 1);
@@ -54,7 +45,7 @@ static void run_phases(const cvp_method *method, const cvp_job *whole, const cvp
         int64_t first_tap;
         job.axis[a] = cvp_phase_axis(transposed, first, &first_tap);
         cvp_select(&job.dst, a, first, job.axis[a].out, transposed->stride);
-        if (!crop_axis(&job, a, box[a]))
+        if (!cvp_crop_axis(&job, a, box[a]))
             return;
         const int64_t set =
             tap_set * method->packed.tap_sets[a] + (job.axis[a].taps ? first_tap : 0);
@@ -114,8 +105,8 @@ static void run_task(const void *context, const cvp_range box[CVP_GRID_AXES], vo
     const cvp_range *space = box + CVP_GRID_SPACE;
     if (call->layer->desc.transposed)
         run_phases(method, &job, space, 0, 0, scratch);
-    else if (crop_axis(&job, 0, space[0]) && crop_axis(&job, 1, space[1]) &&
-             crop_axis(&job, 2, space[2]))
+    else if (cvp_crop_axis(&job, 0, space[0]) && cvp_crop_axis(&job, 1, space[1]) &&
+             cvp_crop_axis(&job, 2, space[2]))
         method->algorithm->run(&job, scratch);
 }
 

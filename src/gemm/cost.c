@@ -3,6 +3,9 @@
 #include <math.h>
 
 int cvp_choose_panel(const cvp_gemm *gemm, double rows) {
+    const int widest = gemm->most_blocks * CVP_BLOCK;
+    if (rows <= (double)cvp_microtile_rows(gemm, widest))
+        return widest;
     /* With so few rows, what counts is that few microtiles pass over the weights. */
     const int best = gemm->best_blocks * CVP_BLOCK,
               next = (int)cvp_max(best - CVP_BLOCK, CVP_BLOCK);
@@ -22,14 +25,15 @@ static double stream_cycles(const cvp_machine *m, double bytes) {
 
 double cvp_product_cycles(const cvp_machine *m, const cvp_gemm *gemm, int64_t channels, double rows,
                           double terms, double depth) {
-    const int64_t blocks = cvp_ceil_div(channels, CVP_BLOCK),
-                  width = cvp_min(blocks, gemm->best_blocks);
+    const int64_t registers = cvp_ceil_div(channels, gemm->lanes);
+    const int best = rows <= 2 ? gemm->most_blocks : gemm->best_blocks;
+    const int64_t width = cvp_min(registers, best * CVP_BLOCK / gemm->lanes);
     /* A step waits for the previous one's sums, and for its broadcasts. */
-    const double multiplying = (double)width * gemm->block_cycles;
+    const double multiplying = (double)(width * gemm->lanes) / CVP_BLOCK * gemm->block_cycles;
     const double broadcast = multiplying < 1 ? m->narrow_broadcast : m->wide_broadcast;
     const double by_rows = rows * (multiplying + broadcast);
     const double step = by_rows > m->step_latency ? by_rows : m->step_latency;
-    const double steps = terms * (double)blocks / (double)width, calls = steps / depth;
+    const double steps = terms * (double)registers / (double)width, calls = steps / depth;
     const double microtiles = ceil(rows / gemm->rows[width - 1]);
     const double arithmetic = steps * step + calls * (microtiles * m->microtile + m->gemm_call);
     return cvp_overlapped(m, arithmetic,

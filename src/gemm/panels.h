@@ -9,7 +9,7 @@
 
 typedef struct cvp_panels {
     const cvp_gemm *gemm;
-    /** The channels in a panel, in whole blocks. The last panel may be narrower. */
+    /** The channels in a panel, in whole blocks. The last may have fewer, or a tail more. */
     int width;
     /** The output channels, and the terms of one sum. */
     int64_t channels, depth;
@@ -27,14 +27,27 @@ static inline int64_t cvp_run_terms(const cvp_gemm *gemm, int64_t length) {
 
 /** The microtile's rows in a panel of so many channels. */
 static inline int64_t cvp_microtile_rows(const cvp_gemm *gemm, int64_t channels) {
-    return gemm->rows[cvp_min(cvp_ceil_div(channels, CVP_BLOCK), gemm->most_blocks) - 1];
+    return gemm->rows[cvp_ceil_div(channels, gemm->lanes) - 1];
+}
+
+/** A single register makes a slow microtile, so this many last channels join the panel before. */
+static inline int cvp_panel_tail(const cvp_gemm *gemm, int width) {
+    return width < gemm->most_blocks * CVP_BLOCK && gemm->lanes < CVP_BLOCK ? gemm->lanes : 0;
+}
+
+/** The channels of the next panel, when `left` remain. */
+static inline int cvp_next_panel(const cvp_gemm *gemm, int width, int64_t left) {
+    return left <= width + cvp_panel_tail(gemm, width) ? (int)left : width;
 }
 
 /** Writes output block `block` of a run that starts at term `term`, from blocks `step` apart. */
 static inline void cvp_pack_run(const cvp_panels *p, int64_t block, int64_t term, const float *from,
                                 ptrdiff_t step, int64_t length, void *weights) {
-    const int64_t channel = block * CVP_BLOCK, first = channel - channel % p->width;
-    const int64_t row = cvp_min(p->width, cvp_round_up(p->channels, CVP_BLOCK) - first);
+    const int64_t channel = block * CVP_BLOCK;
+    int64_t first = channel - channel % p->width;
+    if (first && p->channels - first <= cvp_panel_tail(p->gemm, p->width))
+        first -= p->width;
+    const int64_t row = cvp_round_up(cvp_next_panel(p->gemm, p->width, p->channels - first), CVP_BLOCK);
     p->gemm->pack(
         cvp_advance(weights, p->gemm->operands,
                     first * p->depth + term * row + (channel - first) * p->gemm->step_terms),

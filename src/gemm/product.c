@@ -11,12 +11,14 @@ static void carry_rows(const cvp_gemm_call *call, double *totals, bool first, bo
 
 /** Takes the runs of the next pass, when `left` terms remain, and gives their terms. */
 static int64_t take_pass(const cvp_product *p, int64_t left, cvp_gemm_call *call) {
-    if (left <= p->pass_terms + p->pass_terms / 4) {
+    /* A panel with a tail has longer rows, and a pass of them must still stay in L1. */
+    const int64_t wanted = call->lanes > p->panels.width ? p->pass_terms / 2 : p->pass_terms;
+    if (left <= wanted + wanted / 4) {
         call->run_count = p->runs + p->run_count - call->runs;
         return left;
     }
     int64_t terms = 0;
-    for (call->run_count = 0; terms < p->pass_terms; call->run_count++)
+    for (call->run_count = 0; terms < wanted; call->run_count++)
         terms += call->runs[call->run_count].length;
     return terms;
 }
@@ -31,8 +33,8 @@ void cvp_multiply(const cvp_product *p) {
                           .src_ahead = p->src_ahead,
                           .prefetches = p->prefetches,
                           .weights = p->weights};
-    for (int64_t channel = 0; channel < panels->channels; channel += panels->width) {
-        call.lanes = (int)cvp_min(panels->width, panels->channels - channel);
+    for (int64_t channel = 0; channel < panels->channels; channel += call.lanes) {
+        call.lanes = cvp_next_panel(panels->gemm, panels->width, panels->channels - channel);
         call.width = p->spare_lanes ? (int)cvp_round_up(call.lanes, CVP_BLOCK) : call.lanes;
         const int64_t row_bytes = cvp_panel_bytes(panels->gemm, 1, call.lanes);
         const cvp_sink sink =
@@ -44,8 +46,9 @@ void cvp_multiply(const cvp_product *p) {
             call.sink = cvp_sink_for_pass(&sink, pass == 0, left == 0);
             if (cvp_carries_before(pass, left == 0) && p->totals)
                 carry_rows(&call, p->totals, pass == CVP_PASSES_PER_CARRY, left == 0);
+            /* So few rows take weights as fast as they can come, with no time to spare. */
             call.upcoming = (const char *)call.weights + terms * row_bytes;
-            call.upcoming_bytes = p->cached ? 0 : terms * row_bytes;
+            call.upcoming_bytes = p->cached || p->rows <= 2 ? 0 : terms * row_bytes;
             panels->gemm->multiply(&call);
             call.weights = call.upcoming;
             call.runs += call.run_count;

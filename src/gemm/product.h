@@ -30,8 +30,8 @@ typedef struct cvp_product {
 
 /** Room for the carries of a product, if it is deep enough to have any. */
 static inline double *cvp_take_totals(cvp_arena *arena, int64_t rows, int panel, int64_t depth) {
-    const bool carries = cvp_count_passes(depth) > CVP_PASSES_PER_CARRY;
-    return cvp_take(arena, carries ? rows * panel : 0, sizeof(double));
+    const bool carries = cvp_count_passes(2 * depth) > CVP_PASSES_PER_CARRY;
+    return cvp_take(arena, carries ? rows * (panel + CVP_BLOCK) : 0, sizeof(double));
 }
 
 void cvp_multiply(const cvp_product *product);

@@ -17,19 +17,20 @@ typedef struct cvp_line {
 } cvp_line;
 
 /**
- * The matrix product with pixels in its lanes. For each line, channel c below `channels` (at most
- * `planar_rows`) and x below `pixels`,
- *   sum = the sum over k, in order, of src[line.src + terms[k] + x] * weights[k * planar_rows + c]
- * goes to the sink at line.dst + c * dst_channel_stride + x. The source is read in whole blocks.
- * The sink's bias has one value per channel. The lines' rows are not used. No count is 0.
+ * The matrix product with pixels in its lanes. For each line, channel c and x below `pixels`,
+ *   sum = the sum over k, in order, of src[line.src + terms[k] + x] * weight k of channel c
+ * goes to the sink at line.dst + c * dst_channel_stride + x. Channels come in groups of `rows`, at
+ * most `planar_rows`: weight k of channel c is at c / rows * group_stride + k * rows + c % rows.
+ * The source is read in whole registers. The sink's bias has one value per channel. The lines'
+ * rows are not used. No count is 0.
  */
 typedef struct cvp_planar_gemm {
     const float *src, *weights;
     const ptrdiff_t *terms;
     const cvp_line *lines, *lines_end;
     int64_t term_count, pixels;
-    int channels;
-    ptrdiff_t dst_channel_stride;
+    int channels, rows;
+    ptrdiff_t group_stride, dst_channel_stride;
     cvp_sink sink;
     /** A step is up to 16 terms of one microtile. May be NULL. */
     cvp_prefetches *prefetches;
@@ -63,6 +64,8 @@ typedef struct cvp_sliding {
     const cvp_line *lines, *lines_end;
     const cvp_strip *strips, *strips_end;
     ptrdiff_t src_step, weight_step, dst_step;
+    /** For `slide_blocks`, as in cvp_gemm_call. The source is read up to the end of a register. */
+    int lanes, width;
     cvp_sink sink;
     /** For `slide_scalars`; a step is one filter row of one slide. May be NULL. */
     cvp_prefetches *prefetches;
@@ -94,6 +97,8 @@ typedef struct cvp_streaming {
     /** A power of two, at most 16. */
     int group;
     ptrdiff_t src_step, dst_step, partner_stride;
+    /** As in cvp_gemm_call, of one block; no other lanes are read. With groups, `lanes` is 16. */
+    int lanes, width;
     cvp_sink sink;
 } cvp_streaming;
 typedef void cvp_streaming_kernel(const cvp_streaming *streaming);

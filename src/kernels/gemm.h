@@ -46,16 +46,18 @@ typedef void cvp_gemm_kernel(const cvp_gemm_call *call);
 typedef void cvp_gemm_pack_kernel(void *to, int blocks, const float *from, ptrdiff_t step,
                                   int64_t length);
 
-enum { CVP_MOST_PANEL_BLOCKS = 4 };
+enum { CVP_MOST_PANEL_REGISTERS = 4 };
 
 typedef struct cvp_gemm {
     cvp_features features;
     /** Of the source and the packed weights. Sums are float32. */
     cvp_type operands;
+    /** The channels in a register of sums. */
+    int lanes;
     /** The blocks in a panel: at most, and at the best speed for many rows. */
     int most_blocks, best_blocks;
-    /** The microtile's rows in a panel of 1 to `most_blocks` blocks. */
-    int rows[CVP_MOST_PANEL_BLOCKS];
+    /** The microtile's rows at a width of 1 register, 2 and so on. */
+    int rows[CVP_MOST_PANEL_REGISTERS];
     /** The terms that one multiply takes. A run's length is padded to a multiple. */
     int step_terms;
     cvp_gemm_pack_kernel *pack;

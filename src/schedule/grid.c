@@ -114,9 +114,7 @@ static void run_task(const schedule *s, int64_t index, size_t worker) {
         box[a] = (cvp_range){0, split->size};
         if (split->parts == 1)
             continue;
-        const cvp_range units = cvp_share(split->units, split->parts, index % split->parts);
-        box[a] =
-            (cvp_range){units.begin * split->unit, cvp_min(units.end * split->unit, split->size)};
+        box[a] = cvp_split_part(split, index % split->parts);
         index /= split->parts;
     }
     s->task(s->context, box, s->scratch ? s->scratch + (int64_t)worker * s->scratch_stride : NULL);

@@ -16,7 +16,8 @@ enum {
     CVP_GRID_AXES = CVP_GRID_SPACE + CVP_AXES
 };
 
-/** `size` things, in `units` of `unit` that are never cut, dealt evenly into `parts`. */
+/** `size` things, in `units` of `unit` that are never cut, dealt evenly into `parts`. The last
+ * unit has whatever is left. */
 typedef struct cvp_split {
     int64_t size, unit, units, parts;
 } cvp_split;
@@ -39,7 +40,21 @@ cvp_split cvp_split_by(int64_t size, int64_t unit, int64_t most);
 
 /** The length of the longest part. */
 static inline int64_t cvp_split_longest(const cvp_split *split) {
-    return cvp_min(cvp_ceil_div(split->units, split->parts) * split->unit, split->size);
+    const int64_t tail = cvp_max(split->size - split->units * split->unit, 0);
+    return cvp_min(cvp_ceil_div(split->units, split->parts) * split->unit + tail, split->size);
+}
+
+/** Joins a last unit of at most `most` things to the one before. */
+static inline void cvp_join_tail(cvp_split *split, int64_t most) {
+    split->units = cvp_max(cvp_ceil_div(split->size - most, split->unit), 1);
+    split->parts = cvp_min(split->parts, split->units);
+}
+
+/** The things in one part. */
+static inline cvp_range cvp_split_part(const cvp_split *split, int64_t part) {
+    const cvp_range units = cvp_share(split->units, split->parts, part);
+    return (cvp_range){units.begin * split->unit,
+                       units.end == split->units ? split->size : units.end * split->unit};
 }
 
 /** How many workers an operator of so many cycles can keep busy. */

@@ -82,7 +82,7 @@ static void try_planar_gemm(const cvp_kernels *kernels, rng *r) {
     const bool whole = one_in(r, 3);
     const int64_t pixels = cvp_round_up(between(r, 1, 150), whole ? CVP_BLOCK : 1),
                   term_count = between(r, 1, MOST_ITEMS);
-    const int channels = (int)between(r, 1, kernels->planar_rows);
+    const int rows = (int)between(r, 1, kernels->planar_rows), channels = (int)between(r, 1, 20);
     const ptrdiff_t pitch = pixels + between(r, 0, 3);
     const int64_t count = (2 * channels - 1) * pitch + pixels;
     ptrdiff_t terms[MOST_ITEMS];
@@ -92,15 +92,15 @@ static void try_planar_gemm(const cvp_kernels *kernels, rng *r) {
     const cvp_type type = random_type(r, whole);
     const cvp_planar_gemm call = {.src = integers(r, CVP_F32, 57 + cvp_round_up(pixels, CVP_BLOCK)),
                                   .weights =
-                                      integers(r, CVP_F32, term_count * kernels->planar_rows),
+                                      integers(r, CVP_F32, term_count * (channels + rows)),
                                   .terms = terms,
                                   .lines = lines,
                                   .lines_end = lines + 2,
                                   .term_count = term_count,
                                   .pixels = pixels,
-                                  .channels = channels,
+                                  .channels = channels, .rows = rows, .group_stride = term_count * rows,
                                   .dst_channel_stride = 2 * pitch,
-                                  .sink = random_sink(r, type, count, kernels->planar_rows)};
+                                  .sink = random_sink(r, type, count, channels)};
 
     void *expected = copy_of(call.sink.data, type, count);
     EACH(line, lines)
@@ -109,7 +109,7 @@ static void try_planar_gemm(const cvp_kernels *kernels, rng *r) {
                 float sum = 0;
                 for (int64_t k = 0; k < term_count; k++)
                     sum += call.src[line->src + terms[k] + x] *
-                           call.weights[k * kernels->planar_rows + c];
+                           call.weights[c / rows * call.group_stride + k * rows + c % rows];
                 const ptrdiff_t at = line->dst + c * call.dst_channel_stride + x;
                 ref_store(type, expected, at, through(&call.sink, sum, c, at));
             }
@@ -154,7 +154,8 @@ static void try_sliding(const cvp_kernels *kernels, rng *r) {
                                 slides + between(r, i, 3)};
     }
     const cvp_type type = random_type(r, true);
-    const cvp_sliding s = {.src = integers(r, CVP_F32, 110 + 20 * (most + kernels->strip_taps)),
+    const int lanes = scalars || type != CVP_F32 || one_in(r, 2) ? CVP_BLOCK : (int)between(r, 1, CVP_BLOCK);
+    const cvp_sliding s = {.lanes = lanes, .width = one_in(r, 2) ? lanes : CVP_BLOCK, .src = integers(r, CVP_F32, 110 + 20 * (most + kernels->strip_taps)),
                            .weights = integers(r, CVP_F32, 80 + 20 * (int64_t)kernels->strip_taps),
                            .lines = lines,
                            .lines_end = lines + 2,
@@ -169,10 +170,10 @@ static void try_sliding(const cvp_kernels *kernels, rng *r) {
     EACH(line, lines)
         EACH(strip, strips)
             for (int64_t o = 0; o < strip->outputs; o++)
-                for (int64_t lane = 0; lane < CVP_BLOCK; lane++) {
+                for (int64_t lane = 0; lane < s.width; lane++) {
                     const ptrdiff_t at = line->dst + strip->dst + o * dst_step + lane;
                     ref_store(type, expected, at,
-                              through(&s.sink, slide_sum(&s, line, strip, o, lane, scalars),
+                              lane >= lanes ? 0 : through(&s.sink, slide_sum(&s, line, strip, o, lane, scalars),
                                       scalars ? 0 : lane, at));
                 }
     (scalars ? kernels->slide_scalars : kernels->slide_blocks)(&s);
@@ -211,19 +212,21 @@ static void try_stream(const cvp_kernels *kernels, rng *r) {
     const int64_t most = type == CVP_F16 ? CVP_STREAM_ROWS : 9;
     const cvp_line lines[] = {{7, 0, rows, rows + between(r, 1, most)},
                               {0, s.outputs * s.dst_step, rows + 2, rows + between(r, 2, most)}};
+    s.lanes = s.group > 1 || type != CVP_F32 || one_in(r, 2) ? CVP_BLOCK : (int)between(r, 1, CVP_BLOCK);
+    s.width = one_in(r, 2) ? s.lanes : CVP_BLOCK;
     s.lines = lines;
     s.lines_end = lines + 2;
-    s.src = integers(r, type, 37 + (s.inputs - 1) * s.src_step + CVP_BLOCK);
+    s.src = integers(r, type, 37 + (s.inputs - 1) * s.src_step + s.lanes);
     s.weights = integers(r, CVP_F32, 78 + (s.group - 1) * s.partner_stride);
     s.sink = random_sink(r, type, count, CVP_BLOCK);
 
     void *expected = copy_of(s.sink.data, type, count);
     EACH(line, lines)
         for (int64_t o = 0; o < s.outputs; o++)
-            for (int64_t lane = 0; lane < CVP_BLOCK; lane++) {
+            for (int64_t lane = 0; lane < s.width; lane++) {
                 const ptrdiff_t at = line->dst + o * s.dst_step + lane;
                 ref_store(type, expected, at,
-                          through(&s.sink, stream_sum(&s, line, o, lane), lane, at));
+                          lane >= s.lanes ? 0 : through(&s.sink, stream_sum(&s, line, o, lane), lane, at));
             }
     kernels->stream(&s);
     require_close(s.sink.data, expected, type, count, 0);

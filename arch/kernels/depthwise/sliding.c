@@ -89,15 +89,20 @@ CVP_INLINE void compute_strip(const cvp_sliding *s, const cvp_line *line, const 
     finish(sum, &s->sink,
            (placement){STRIP_OUTPUTS, 1, 1, STRIP_OUTPUTS - strip->outputs,
                        .first = line->dst + strip->dst + lane, .row_step = s->dst_step,
-                       .lanes = VEC_LANES, .width = VEC_LANES});
+                       .lanes = scalars ? VEC_LANES : vec_part(s->lanes, lane), .width = vec_part(s->width, lane)});
 }
 
 CVP_INLINE void slide(const cvp_sliding *s, bool scalars) {
     for (const cvp_line *line = s->lines; line < s->lines_end; line++)
-        for (const cvp_strip *strip = s->strips; strip < s->strips_end; strip++)
+        for (const cvp_strip *strip = s->strips; strip < s->strips_end; strip++) {
+            const int lanes = scalars ? CVP_BLOCK : s->lanes;
+            int lane = 0;
 #pragma GCC unroll 1
-            for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES)
+            for (; lane < lanes; lane += VEC_LANES)
                 compute_strip(s, line, strip, lane, scalars);
+            if (!scalars && lane < s->width)
+                zero_lanes((float *)s->sink.data + line->dst + strip->dst, strip->outputs, s->dst_step, lane, s->width);
+        }
 }
 
 void KERNEL(slide_blocks)(const cvp_sliding *sliding) { slide(sliding, false); }

@@ -7,108 +7,158 @@ enum { TAPS = 3, STREAM_ROWS = CVP_STREAM_ROWS };
     CVP_UNROLL                                                                                     \
     for (int r = 0; r < rows; r++)
 
-/** One pass of a few filter rows over a line. */
+/** What a body is specialised for. Only a `partial` register has fewer than all lanes. */
+typedef struct variant {
+    cvp_type type;
+    int stride;
+    bool shuffles, partial;
+} variant;
+
+/** One pass of a few filter rows over some lines. */
 typedef struct pass {
     vec w[STREAM_ROWS][TAPS], bias;
     /** The sums of the next two outputs, so far. */
     vec next, after;
-    const void *src[STREAM_ROWS];
-    cvp_type type;
+    /** In bytes, from the first row. */
+    ptrdiff_t row[STREAM_ROWS];
+    int lanes;
 } pass;
 
 /** Takes in one column, and gives the sum that it ends. With stride 2, odd columns end none. */
-CVP_INLINE vec take_column(pass *p, ptrdiff_t at, bool present, int stride, bool odd, int rows) {
-    vec ending = p->next, middle = stride == 1 ? p->after : p->next, starting = p->bias;
+CVP_INLINE vec take_column(variant v, pass *p, const char *src, bool present, bool odd, int rows) {
+    vec ending = p->next, middle = v.stride == 1 ? p->after : p->next, starting = p->bias;
     if (present) {
-        vec x[STREAM_ROWS];
         EACH_ROW {
-            x[r] = load_elements(p->src[r], p->type, at, VEC_LANES);
-            VEC_HOLD(x[r]);
+            vec x = load_elements(r ? src + p->row[r] : src, v.type, 0, v.partial ? p->lanes : VEC_LANES);
+            VEC_HOLD(x);
+            ending = vec_fma(x, p->w[r][2], ending);
+            middle = vec_fma(x, p->w[r][1], middle);
+            starting = vec_fma(x, p->w[r][0], starting);
         }
-        EACH_ROW ending = vec_fma(x[r], p->w[r][2], ending);
-        EACH_ROW middle = vec_fma(x[r], p->w[r][1], middle);
-        EACH_ROW starting = vec_fma(x[r], p->w[r][0], starting);
     }
-    p->next = stride == 1 || odd ? middle : starting;
+    p->next = v.stride == 1 || odd ? middle : starting;
     p->after = starting;
     return ending;
 }
 
-/** Adds `rows` filter rows to one register of the line's sink, from the lanes `partner` away. */
-CVP_INLINE void stream_rows(const cvp_streaming *s, const cvp_line *line, const cvp_filter_row *row,
-                            const cvp_sink sink, int lane, int partner, bool shuffles,
-                            cvp_type type, int stride, int rows) {
+/** Neighbouring lines with the same filter rows, and few enough outputs to stay in L1. */
+typedef struct band {
+    const cvp_line *first, *end;
+} band;
+
+enum { BAND_OUTPUTS = 128 };
+
+/** Adds `rows` filter rows to one register of the band's sink, from the lanes `partner` away. */
+CVP_INLINE void stream_rows(variant v, const cvp_streaming *s, band b, const cvp_filter_row *row,
+                            cvp_sink sink, int lane, int partner, int rows) {
     const int src_lane = lane ^ (partner & -VEC_LANES);
     const vec_bits partners = vec_lane_numbers() ^ partner;
     const float *weights = s->weights + partner * s->partner_stride + src_lane;
+    const ptrdiff_t bytes = element_bytes(v.type);
     pass p;
-    p.type = type;
-    p.bias = p.next = p.after = load_bias(shuffles ? NULL : sink.epilogue.bias, lane);
+    p.lanes = (s->lanes - lane) & (VEC_LANES - 1);
+    p.bias = load_bias(v.shuffles ? NULL : sink.epilogue.bias, lane);
     EACH_ROW {
-        p.src[r] = (const char *)s->src + (line->src + row[r].src + src_lane) * element_bytes(type);
+        p.row[r] = (row[r].src - row->src) * bytes;
         CVP_UNROLL
         for (int t = 0; t < TAPS; t++)
             p.w[r][t] = vec_load(weights + row[r].weights + (ptrdiff_t)t * CVP_BLOCK);
     }
-    const ptrdiff_t step = s->src_step, dst_step = s->dst_step;
+    placement to = place_at(0);
+    if (v.partial) {
+        to.lanes = p.lanes;
+        to.width = vec_part(s->width, lane);
+    }
+    const ptrdiff_t step = s->src_step * bytes, dst_step = s->dst_step;
+    const ptrdiff_t start = (rows ? row->src : 0) + src_lane - s->pad * s->src_step;
     const uint64_t inputs = (uint64_t)s->inputs;
-    /* Negative columns wrap around, so one comparison finds both edges. */
-    uint64_t column = (uint64_t)-s->pad;
-    ptrdiff_t at = -s->pad * step, to = line->dst + lane;
-    CVP_UNROLL
-    for (int i = stride; i < TAPS; i++, at += step)
-        take_column(&p, at, column++ < inputs, stride, false, rows);
-
-    for (const ptrdiff_t end = to + s->outputs * dst_step; to != end; to += dst_step, at += step) {
-        if (stride == 2) {
-            take_column(&p, at, __builtin_expect(column++ < inputs, 1), stride, true, rows);
-            at += step;
+    for (const cvp_line *line = b.first; line < b.end; line++) {
+        const char *src = cvp_advance(s->src, v.type, line->src + start);
+        /* Negative columns wrap around, so one comparison finds both edges. */
+        uint64_t column = (uint64_t)-s->pad;
+        p.next = p.after = p.bias;
+        CVP_UNROLL
+        for (int i = v.stride; i < TAPS; i++, src += step)
+            take_column(v, &p, src, column++ < inputs, false, rows);
+        to.first = line->dst + lane;
+        for (const ptrdiff_t end = to.first + s->outputs * dst_step; to.first != end; to.first += dst_step, src += step) {
+            OPAQUE(src);
+            if (v.stride == 2) {
+                take_column(v, &p, src, __builtin_expect(column++ < inputs, 1), true, rows);
+                src += step;
+            }
+            vec sum = take_column(v, &p, src, __builtin_expect(column++ < inputs, 1), false, rows);
+            if (v.shuffles)
+                sum = vec_permute(sum, partners);
+            finish_as(&sum, &sink, v.type, to);
         }
-        vec sum = take_column(&p, at, __builtin_expect(column++ < inputs, 1), stride, false, rows);
-        if (shuffles)
-            sum = vec_permute(sum, partners);
-        CVP_ASSUME(!shuffles || sink.epilogue.residual);
-        finish_as(&sum, &sink, type, place_at(to));
     }
 }
 
-/** All of a line's filter rows, a few at a time; each pass adds to the last. */
-CVP_INLINE void stream_line(const cvp_streaming *s, const cvp_line *line, int partner,
-                            bool shuffles, cvp_type type, int stride) {
-    const cvp_filter_row *row = line->rows;
-    do {
-        const ptrdiff_t left = line->rows_end - row;
-        const cvp_sink sink = cvp_sink_for_pass(&s->sink, !shuffles && row == line->rows,
-                                                left <= STREAM_ROWS && partner == s->group - 1);
-#pragma GCC unroll 1
-        for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES) {
-            if (left >= STREAM_ROWS)
-                stream_rows(s, line, row, sink, lane, partner, shuffles, type, stride, STREAM_ROWS);
-            else if (left == 2)
-                stream_rows(s, line, row, sink, lane, partner, shuffles, type, stride, 2);
-            else if (left == 1)
-                stream_rows(s, line, row, sink, lane, partner, shuffles, type, stride, 1);
-            else
-                stream_rows(s, line, row, sink, lane, partner, shuffles, type, stride, 0);
-        }
-        row += cvp_min(left, STREAM_ROWS);
-    } while (row < line->rows_end);
+/** Without tests in the loop for the commonest epilogues. */
+CVP_INLINE void stream_pass(variant v, const cvp_streaming *s, band b, const cvp_filter_row *row,
+                            cvp_sink sink, int lane, int partner) {
+    cvp_epilogue *e = &sink.epilogue;
+    if (!v.partial && !v.shuffles && !e->residual && !e->clamps) {
+        e->residual = NULL, e->clamps = false;
+        stream_rows(v, s, b, row, sink, lane, partner, STREAM_ROWS);
+    } else if (!v.partial && !v.shuffles && !e->residual) {
+        e->residual = NULL, e->clamps = true;
+        stream_rows(v, s, b, row, sink, lane, partner, STREAM_ROWS);
+    } else if (!v.partial && e->residual == sink.data && !e->clamps) {
+        CVP_ASSUME(sink.data);
+        e->residual = sink.data, e->clamps = false;
+        stream_rows(v, s, b, row, sink, lane, partner, STREAM_ROWS);
+    } else {
+        stream_rows(v, s, b, row, sink, lane, partner, STREAM_ROWS);
+    }
 }
 
-CVP_INLINE void stream(const cvp_streaming *s, int stride) {
-    for (const cvp_line *line = s->lines; line < s->lines_end; line++) {
-        CVP_WITH_TYPE(type, s->sink.type, {
-            if (is_cheap(type))
-                stream_line(s, line, 0, false, type, stride);
-        })
-        for (int partner = 1; partner < s->group; partner++)
-            stream_line(s, line, partner, true, CVP_F32, stride);
+/** All of a band's filter rows for one register, a few at a time; each pass adds to the last. */
+CVP_INLINE void stream_band(variant v, const cvp_streaming *s, band b, int lane, int partner) {
+    const cvp_filter_row *row = b.first->rows;
+    do {
+        const ptrdiff_t left = b.first->rows_end - row;
+        const cvp_sink sink = cvp_sink_for_pass(&s->sink, !v.shuffles && row == b.first->rows,
+                                                left <= STREAM_ROWS && partner == s->group - 1);
+        if (left >= STREAM_ROWS)
+            stream_pass(v, s, b, row, sink, lane, partner);
+        else if (left == 2)
+            stream_rows(v, s, b, row, sink, lane, partner, 2);
+        else if (left == 1)
+            stream_rows(v, s, b, row, sink, lane, partner, 1);
+        else
+            stream_rows(v, s, b, row, sink, lane, partner, 0);
+        row += cvp_min(left, STREAM_ROWS);
+    } while (row < b.first->rows_end);
+}
+
+CVP_INLINE void stream(const cvp_streaming *s, cvp_type type, int stride) {
+    const bool holds_sums = cvp_traits(type).holds_sums;
+    for (band b = {s->lines, s->lines}; b.first < s->lines_end; b.first = b.end) {
+        int64_t outputs = 0;
+        do {
+            outputs += s->outputs * stride * stride;
+        } while (++b.end < s->lines_end && b.end->rows == b.first->rows && b.end->rows_end == b.first->rows_end && outputs < BAND_OUTPUTS);
+        int lane = 0;
+#pragma GCC unroll 1
+        for (; lane + VEC_LANES <= s->lanes; lane += VEC_LANES) {
+            stream_band((variant){type, stride, false, false}, s, b, lane, 0);
+            for (int partner = 1; holds_sums && partner < s->group; partner++)
+                stream_band((variant){type, stride, true, false}, s, b, lane, partner);
+        }
+        if (holds_sums && lane < s->lanes) {
+            stream_band((variant){type, stride, false, true}, s, b, lane, 0);
+            lane += VEC_LANES;
+        }
+        for (const cvp_line *line = b.first; holds_sums && lane < s->width && line < b.end; line++)
+            zero_lanes((float *)s->sink.data + line->dst, s->outputs, s->dst_step, lane, s->width);
     }
 }
 
 void KERNEL(stream)(const cvp_streaming *streaming) {
-    if (streaming->stride == 1)
-        stream(streaming, 1);
-    else
-        stream(streaming, 2);
+    CVP_WITH_TYPE(type, streaming->sink.type, {
+        if (is_cheap(type))
+            streaming->stride == 1 ? stream(streaming, type, 1) : stream(streaming, type, 2);
+    })
 }

@@ -69,6 +69,10 @@ CVP_INLINE void load_block(const cvp_patch *patch, cvp_type type) {
         load_transposed(patch, type);
     else if (patch->lanes == CVP_BLOCK)
         load_interleaved(patch, type, CVP_BLOCK, CVP_BLOCK);
+    else if (patch->lanes == CVP_BLOCK / 2 && patch->width == CVP_BLOCK / 2)
+        load_interleaved(patch, type, CVP_BLOCK / 2, CVP_BLOCK / 2);
+    else if (patch->width == CVP_BLOCK)
+        load_interleaved(patch, type, patch->lanes, CVP_BLOCK);
     else
         load_interleaved(patch, type, patch->lanes, patch->width);
 }

@@ -32,11 +32,11 @@ CVP_INLINE void store_interleaved(const cvp_patch *patch, const cvp_sink *sink, 
         const float *scratch = p.scratch + row * p.scratch_row_stride;
         ptrdiff_t at = row * p.row_stride;
         for (int64_t x = 0; x < p.pixels; x++, at += p.pixel_stride, scratch += CVP_BLOCK)
-            for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES) {
-                const int n = lanes == CVP_BLOCK ? VEC_LANES : vec_part(lanes, lane);
+            for (int lane = 0; lane < width; lane += VEC_LANES) {
+                const int n = lanes == width && lanes % VEC_LANES == 0 ? VEC_LANES : vec_part(lanes, lane);
                 vec sum = load_elements(scratch, CVP_F32, lane, n) + bias[lane / VEC_LANES];
                 placement to = place(v, at + lane, n, lane, false);
-                to.width = lanes == CVP_BLOCK ? VEC_LANES : vec_part(width, lane);
+                to.width = width % VEC_LANES == 0 ? VEC_LANES : vec_part(width, lane);
                 finish_as(&sum, sink, v.type, to);
             }
     }
@@ -122,6 +122,8 @@ CVP_INLINE void store_as(const cvp_patch *patch, const cvp_epilogue *epilogue, b
         store_transposed(patch, &sink, v);
     else if (patch->lanes == CVP_BLOCK)
         store_interleaved(patch, &sink, v, CVP_BLOCK, CVP_BLOCK);
+    else if (v.plain && patch->lanes == CVP_BLOCK / 2 && patch->width == CVP_BLOCK / 2)
+        store_interleaved(patch, &sink, v, CVP_BLOCK / 2, CVP_BLOCK / 2);
     else
         store_interleaved(patch, &sink, v, patch->lanes, patch->width);
 }

@@ -35,7 +35,7 @@ static inline void cvp_set_weights(cvp_product *product, const cvp_job *job, con
 
 /** About how many prefetching steps a product of this size takes. */
 static inline int64_t cvp_product_steps(const cvp_job *job, int64_t rows, int64_t runs) {
-    const int64_t panel = cvp_min(job->recipe->panel, job->dst.channels);
+    const int64_t panel = cvp_next_panel(job->problem->gemm, job->recipe->panel, job->dst.channels);
     return cvp_ceil_div(rows, cvp_microtile_rows(job->problem->gemm, panel)) *
            cvp_ceil_div(job->dst.channels, panel) * runs;
 }
@@ -88,6 +88,14 @@ void cvp_pack_terms(const cvp_problem *problem, const cvp_recipe *recipe, const 
 /** Writes `filter` as a product of its own, and gives the end of that. */
 char *cvp_pack_product(const cvp_problem *problem, const cvp_recipe *recipe,
                        const cvp_filter *filter, int64_t block, void *weights);
+
+/** Cuts `grid` like cvp_cut_grid, into tasks of whole panels. */
+static inline cvp_box cvp_cut_panels(const cvp_problem *problem, const cvp_recipe *recipe, cvp_box box,
+                                     const int64_t unit[CVP_AXES], int64_t channels, cvp_grid *grid) {
+    box = cvp_cut_grid(problem, false, box, unit, channels, recipe->panel, grid);
+    cvp_join_tail(&grid->split[CVP_GRID_CHANNEL], cvp_panel_tail(problem->gemm, recipe->panel));
+    return box;
+}
 
 /** The microtile's rows by its channels. */
 void cvp_describe_product(const cvp_problem *problem, const cvp_recipe *recipe, char *text,

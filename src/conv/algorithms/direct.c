@@ -29,7 +29,7 @@ static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, const cvp
     cvp_footprint(axis, box->out, size);
     w.staged = cvp_take_images(arena, box->images, problem->gemm->operands, problem->in_channels,
                                size, recipe->planar);
-    w.sums = cvp_take_images(arena, box->images, CVP_F32, recipe->panel, box->out, false);
+    w.sums = cvp_take_images(arena, box->images, CVP_F32, recipe->panel + cvp_panel_tail(problem->gemm, recipe->panel), box->out, false);
     w.totals = cvp_take_totals(arena, pixels, recipe->panel, depth_of(problem, recipe, axis));
     w.prefetch_list = cvp_take_prefetches(arena, problem);
     return w;
@@ -43,7 +43,7 @@ static cvp_box choose_box(const cvp_problem *problem, bool planar, int64_t unit[
     unit[0] = unit[1] = 1;
     unit[2] = cvp_is_planar(&problem->src) || cvp_is_planar(&problem->dst) || planar
                   ? CVP_BLOCK
-                  : problem->gemm->rows[problem->gemm->best_blocks - 1];
+                  : cvp_microtile_rows(problem->gemm, problem->gemm->best_blocks * (int64_t)CVP_BLOCK);
     if (!cvp_can_stage(problem, unit, channels))
         unit[2] = 1;
     return cvp_fit_box(problem, unit, m->direct_pixels,
@@ -82,7 +82,7 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
 static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid) {
     int64_t unit[CVP_AXES];
     cvp_box box = choose_box(problem, recipe->planar, unit);
-    box = cvp_cut_grid(problem, false, box, unit, problem->out_channels, recipe->panel, grid);
+    box = cvp_cut_panels(problem, recipe, box, unit, problem->out_channels, grid);
     grid->prefers_channels = (double)problem->out_channels > cvp_output_pixels(problem);
     cvp_arena arena = {0};
     lay_out(&arena, problem, recipe, problem->axis, &box);
@@ -168,13 +168,14 @@ static void run(const cvp_job *job, void *scratch) {
                            .src_ahead = distant ? m->prefetched_pixels * source.stride[2] : 0,
                            .prefetches = prefetches.quota ? &prefetches : NULL};
     /* Through scratch a panel at a time, so that the sums are still in cache when stored. */
-    for (int64_t first = 0; first < channels; first += output.target->channels) {
+    for (int64_t first = 0; first < channels; first += product.panels.channels) {
         cvp_set_weights(&product, job, job->weights + cvp_panel_bytes(problem->gemm, depth, first),
                         depth);
-        product.panels.channels = cvp_min(output.target->channels, channels - first);
+        if (!output.direct)
+ product.panels.channels = cvp_next_panel(problem->gemm, job->recipe->panel, channels - first);
         product.sink = cvp_output_sink(&output, first, 0);
         multiply_stretches(job, &product, &stretch, &source, output.target);
-        cvp_close_channels(&output, first);
+        cvp_close_channels(&output, first, product.panels.channels);
     }
 }
 

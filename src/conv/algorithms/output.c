@@ -48,12 +48,12 @@ void cvp_job_store(const cvp_job *job, int64_t image, const cvp_view *sums) {
     cvp_store(job->problem->kernels, sums, &dst, &job->epilogue);
 }
 
-void cvp_close_channels(const cvp_output *output, int64_t first) {
+void cvp_close_channels(const cvp_output *output, int64_t first, int64_t count) {
     if (output->direct)
         return;
     cvp_job part = *output->job;
     cvp_view sums = *output->target;
-    cvp_job_select(&part, first, sums.channels);
+    cvp_job_select(&part, first, count);
     part.epilogue.bias = NULL;
     for (int64_t image = 0; image < part.images; image++, cvp_select_image(&sums, 1))
         cvp_job_store(&part, image, &sums);

@@ -45,8 +45,8 @@ cvp_output cvp_open_output(const cvp_job *job, cvp_writer writer, const cvp_view
 /** The sink for pass `pass` over the job's channels from `first` on, which starts a block. */
 cvp_sink cvp_output_sink(const cvp_output *output, int64_t first, int64_t pass);
 
-/** Delivers those channels after their last pass: as many as the scratch has. */
-void cvp_close_channels(const cvp_output *output, int64_t first);
+/** Delivers up to `count` of those channels after their last pass. */
+void cvp_close_channels(const cvp_output *output, int64_t first, int64_t count);
 
 /** Sends one image of sums that have no bias yet through the epilogue to the job's destination. */
 void cvp_job_store(const cvp_job *job, int64_t image, const cvp_view *sums);

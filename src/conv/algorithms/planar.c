@@ -20,21 +20,37 @@ static int64_t count_terms(const cvp_problem *problem, const cvp_axis axis[CVP_A
     return problem->in_channels * cvp_tap_count(axis);
 }
 
-static cvp_writer writer_for(const cvp_problem *problem, const cvp_axis axis[CVP_AXES]) {
-    return (cvp_writer){
-        .planar = true, .partial = true, .passes = cvp_count_passes(count_terms(problem, axis))};
-}
-
 /** The output channels that are stored together: whole microtiles and whole blocks. */
 static int64_t channel_unit(const cvp_problem *problem) {
     const int64_t rows = problem->kernels->planar_rows;
     return rows * CVP_BLOCK / cvp_gcd(rows, CVP_BLOCK);
 }
 
+/** The channels in a microtile. Those of a single unit are shared out evenly. */
+static int64_t microtile_rows(const cvp_problem *problem) {
+    const int64_t most = problem->kernels->planar_rows, channels = problem->out_channels;
+    return channels > channel_unit(problem) ? most : cvp_ceil_div(channels, cvp_ceil_div(channels, most));
+}
+
+/** Whether the source needs no staging. With many channels, a compact copy pays for itself. */
+static bool reads_in_place(const cvp_problem *problem) {
+    const cvp_view *src = &problem->src;
+    return cvp_is_pointwise(&problem->axis[0]) && cvp_is_pointwise(&problem->axis[2]) &&
+           cvp_is_pointwise(&problem->axis[1]) && src->type == CVP_F32 && cvp_is_planar(src) && src->stride[2] == 1 &&
+           problem->out_channels <= channel_unit(problem);
+}
+
+static cvp_writer writer_for(const cvp_problem *problem, const cvp_axis axis[CVP_AXES]) {
+    const int64_t terms = count_terms(problem, axis);
+    /* In place each plane is a stream, and a CPU follows only so many. */
+    const int64_t passes = reads_in_place(problem) ? cvp_ceil_div(terms, problem->machine->streams) : 1;
+    return (cvp_writer){.planar = true, .partial = true, .passes = cvp_max(cvp_min(passes, CVP_PASSES_PER_CARRY), cvp_count_passes(terms))};
+}
+
 static workspace lay_out(cvp_arena *arena, const cvp_problem *problem,
                          const cvp_axis axis[CVP_AXES], const cvp_box *box) {
     workspace w;
-    w.planes = cvp_take_planes(arena, problem, axis, box,
+    w.planes = cvp_take_planes(arena, problem, axis, box, reads_in_place(problem) ? CVP_BLOCK : box->out[2],
                                cvp_min(channel_unit(problem), problem->out_channels),
                                writer_for(problem, axis).passes);
     w.terms = cvp_take(arena, count_terms(problem, axis), sizeof *w.terms);
@@ -49,7 +65,8 @@ static cvp_box choose_box(const cvp_problem *problem, int64_t unit[CVP_AXES]) {
     /* Rows that neighbouring boxes share call for larger boxes. */
     const cvp_machine *m = problem->machine;
     const int64_t floats = cvp_floats_in(m->planar_bytes) * (problem->axis[1].taps > 1 ? 2 : 1);
-    cvp_box box = cvp_fit_box(problem, unit, m->planar_pixels, floats / problem->in_channels);
+    const int64_t inputs = floats / (reads_in_place(problem) ? problem->out_channels : problem->in_channels);
+    cvp_box box = cvp_fit_box(problem, unit, m->planar_pixels, inputs);
     box.images = 1;
     return box;
 }
@@ -77,10 +94,11 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     const double microtile =
         (double)count_terms(problem, problem->axis) * step + m->planar_microtile;
     const double multiplying = lines * across * down * microtile;
-    const double transfers =
-        cvp_plane_transfer_cycles(problem, &box, writer_for(problem, problem->axis));
+    const cvp_writer writer = writer_for(problem, problem->axis);
+    const double passes = lines * across * down * (double)(writer.passes - 1) * m->planar_microtile;
+    const double transfers = cvp_plane_transfer_cycles(problem, &box, !reads_in_place(problem), writer);
     const double boxes = cvp_output_pixels(problem) / (double)cvp_volume(box.out);
-    return boxes * (m->job + multiplying + transfers);
+    return boxes * (m->job + multiplying + passes + transfers);
 }
 
 static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid) {
@@ -97,7 +115,7 @@ static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_g
 /* The weights are [microtile][term][row], where the last microtile may have unused rows. */
 static int64_t packed_bytes(const cvp_problem *problem, const cvp_recipe *recipe) {
     (void)recipe;
-    return cvp_times(cvp_round_up(problem->out_channels, problem->kernels->planar_rows) *
+    return cvp_times(cvp_round_up(problem->out_channels, microtile_rows(problem)) *
                          (int64_t)sizeof(float),
                      count_terms(problem, problem->axis));
 }
@@ -105,7 +123,7 @@ static int64_t packed_bytes(const cvp_problem *problem, const cvp_recipe *recipe
 static void pack(const cvp_problem *problem, const cvp_recipe *recipe, const cvp_filter *filter,
                  int64_t block, void *packed, float *scratch) {
     (void)recipe;
-    const int64_t rows = problem->kernels->planar_rows,
+    const int64_t rows = microtile_rows(problem),
                   terms = filter->in_channels * cvp_volume(filter->taps);
     cvp_copy_taps(filter, CVP_BLOCK, scratch);
     for (int64_t lane = 0, c = block * CVP_BLOCK; lane < CVP_BLOCK && c < problem->out_channels;
@@ -116,9 +134,8 @@ static void pack(const cvp_problem *problem, const cvp_recipe *recipe, const cvp
     }
 }
 
-static void list_terms(const cvp_job *job, const workspace *w) {
+static void list_terms(const cvp_job *job, const workspace *w, const cvp_view *staged) {
     const cvp_axis *axis = job->axis;
-    const cvp_view *staged = &w->planes.staged;
     ptrdiff_t *term = w->terms;
     for (int64_t d = 0; d < axis[0].taps; d++)
         for (int64_t h = 0; h < axis[1].taps; h++)
@@ -132,16 +149,20 @@ static void list_terms(const cvp_job *job, const workspace *w) {
             *term++ = w->terms[tap] + c * staged->lane_stride;
 }
 
-static void run(const cvp_job *job, void *scratch) {
+static void run_box(const cvp_job *job, bool in_place, void *scratch) {
     const cvp_problem *problem = job->problem;
     const cvp_axis *axis = job->axis;
     const cvp_box box = cvp_job_box(job);
     const workspace w = lay_out(&(cvp_arena){scratch, 0}, problem, axis, &box);
-    cvp_stage_planes(job, &w.planes);
-    list_terms(job, &w);
+    cvp_view source = in_place ? job->src : w.planes.staged;
+    for (int a = 0; a < CVP_AXES && in_place; a++)
+        cvp_select(&source, a, -axis[a].pad, axis[a].out, 1);
+    if (!in_place)
+        cvp_stage_planes(job, &w.planes);
+    list_terms(job, &w, &source);
     const cvp_output output =
         cvp_open_output(job, writer_for(problem, axis), &w.planes.sums, w.planes.totals);
-    const cvp_view *staged = &w.planes.staged, *target = output.target;
+    const cvp_view *staged = &source, *target = output.target;
     cvp_line *line = w.lines;
     for (int64_t d = 0; d < axis[0].out; d++)
         for (int64_t h = 0; h < axis[1].out; h++)
@@ -150,13 +171,13 @@ static void run(const cvp_job *job, void *scratch) {
                                staged, 0, (int64_t[]){d * axis[0].stride, h * axis[1].stride, 0}),
                            .dst = cvp_pixel_offset(target, 0, (int64_t[]){d, h, 0})};
 
-    const int64_t rows = problem->kernels->planar_rows, terms = count_terms(problem, axis);
+    const int64_t rows = microtile_rows(problem), terms = count_terms(problem, axis);
     const int64_t steps = (line - w.lines) *
                           cvp_ceil_div(cvp_blocks(box.out[2]), problem->kernels->planar_blocks) *
                           cvp_ceil_div(job->dst.channels, rows) * cvp_blocks(terms);
     cvp_prefetches prefetches = cvp_list_prefetches(
-        job, CVP_FETCH_SRC | (output.direct ? 0 : CVP_FETCH_DST), steps, w.planes.prefetch_list);
-    cvp_planar_gemm call = {.src = staged->base,
+        job, (in_place ? 0 : CVP_FETCH_SRC) | (output.direct ? 0 : CVP_FETCH_DST), steps, w.planes.prefetch_list);
+    cvp_planar_gemm call = {.src = cvp_floats(staged), .rows = (int)rows, .group_stride = rows * terms,
                             .lines = w.lines,
                             .lines_end = line,
                             .pixels = box.out[2],
@@ -166,25 +187,32 @@ static void run(const cvp_job *job, void *scratch) {
     for (int64_t first = 0; first < job->dst.channels; first += w.planes.sums.channels) {
         const int64_t channels = cvp_min(w.planes.sums.channels, job->dst.channels - first);
         for (int64_t pass = 0; pass < output.passes; pass++) {
-            const cvp_sink sink = cvp_output_sink(&output, first, pass);
+            call.sink = cvp_output_sink(&output, first, pass);
             const cvp_range part = cvp_share(terms, output.passes, pass);
             call.terms = w.terms + part.begin;
             call.term_count = cvp_length(part);
-            for (int64_t c = 0; c < channels; c += rows) {
-                call.weights = weights + (first + c) * terms + part.begin * rows;
-                call.channels = (int)cvp_min(rows, channels - c);
-                call.sink = cvp_sink_at(&sink, c, c * target->lane_stride);
-                problem->kernels->planar_gemm(&call);
-            }
+            call.weights = weights + first * terms + part.begin * rows;
+            call.channels = (int)channels;
+            problem->kernels->planar_gemm(&call);
         }
-        cvp_close_channels(&output, first);
+        cvp_close_channels(&output, first, channels);
+    }
+}
+
+static void run(const cvp_job *job, void *scratch) {
+    /* Registers are read whole, so the last pixels of a row are staged in any case. */
+    const int64_t pixels = job->axis[2].out, whole = reads_in_place(job->problem) ? pixels / CVP_BLOCK * CVP_BLOCK : 0;
+    for (cvp_range part = {0, whole}; part.begin < pixels; part = (cvp_range){part.end, pixels}) {
+        cvp_job cropped = *job;
+        if (cvp_crop_axis(&cropped, 2, part))
+            run_box(&cropped, part.end <= whole, scratch);
     }
 }
 
 static void describe(const cvp_problem *problem, const cvp_recipe *recipe, char *text,
                      size_t size) {
     (void)recipe;
-    (void)snprintf(text, size, "%dx%d", problem->kernels->planar_rows,
+    (void)snprintf(text, size, "%dx%d", (int)microtile_rows(problem),
                    problem->kernels->planar_blocks * CVP_BLOCK);
 }
 

@@ -48,7 +48,7 @@ static cvp_slide_passes cut_window(const cvp_problem *problem, const cvp_axis ax
 static void lay_out(workspace *w, cvp_arena *arena, const cvp_problem *problem,
                     const cvp_axis axis[CVP_AXES], const cvp_box *box) {
     w->passes = cut_window(problem, axis);
-    w->planes = cvp_take_planes(arena, problem, axis, box, problem->out_channels, w->passes.count);
+    w->planes = cvp_take_planes(arena, problem, axis, box, box->out[2], problem->out_channels, w->passes.count);
     w->along = strip_axis(problem->axis);
     for (int a = 0; a < CVP_AXES; a++)
         w->axis[a] = staged_axis(axis, box, a);
@@ -87,7 +87,7 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     const double sliding = rows * cvp_strip_cycles(problem, &along, m->slide_pixels_fmas);
     const double results = vectors * m->stencil_result;
     const cvp_writer writer = {.planar = true, .passes = cut_window(problem, problem->axis).count};
-    const double transfers = cvp_plane_transfer_cycles(problem, &box, writer);
+    const double transfers = cvp_plane_transfer_cycles(problem, &box, true, writer);
     const double boxes = cvp_output_pixels(problem) / (double)cvp_volume(box.out);
     return boxes * (m->job + (double)problem->out_channels * (sliding + results) + transfers);
 }
@@ -187,7 +187,7 @@ static void run(const cvp_job *job, void *scratch) {
             problem->kernels->slide_scalars(&sliding);
         }
     }
-    cvp_close_channels(&output, 0);
+    cvp_close_channels(&output, 0, problem->out_channels);
 }
 
 const cvp_algorithm cvp_stencil = {.name = "stencil",

@@ -27,6 +27,19 @@ static int64_t taps_per_carry(const cvp_problem *problem) {
     return cvp_max(passes / cvp_count_passes(tap_depth(problem)), 1);
 }
 
+/** The pixels of the source that a box reads, at most. */
+static int64_t reached_pixels(const cvp_problem *problem, const cvp_box *box) {
+    int64_t size[CVP_AXES];
+    for (int a = 0; a < CVP_AXES; a++)
+        size[a] = cvp_min(cvp_span(&problem->axis[a], box->out[a]), problem->axis[a].in);
+    return cvp_times(box->images, cvp_volume(size));
+}
+
+/** The pixels that can be staged at once. If a box reads more, each tap stages its own. */
+static int64_t most_staged(const cvp_problem *problem) {
+    return cvp_floats_in(problem->machine->tapwise_bytes) / cvp_staged_channels(problem, false);
+}
+
 static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, const cvp_recipe *recipe,
                          const cvp_box *box, int64_t channels) {
     const int64_t pixels = cvp_box_pixels(box);
@@ -34,7 +47,7 @@ static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, const cvp
     w.src_rows = cvp_take(arena, pixels, sizeof *w.src_rows);
     w.dst_rows = cvp_take(arena, pixels, sizeof *w.dst_rows);
     w.runs = cvp_take(arena, cvp_blocks(problem->in_channels), sizeof *w.runs);
-    w.staged = cvp_take(arena, pixels * cvp_staged_channels(problem, false),
+    w.staged = cvp_take(arena, cvp_max(pixels, cvp_min(reached_pixels(problem, box), most_staged(problem))) * cvp_staged_channels(problem, false),
                         cvp_type_bytes(problem->gemm->operands));
     w.sums = cvp_take_images(arena, box->images, CVP_F32, channels, box->out, false);
     const bool carries = cvp_tap_count(problem->axis) > taps_per_carry(problem);
@@ -66,10 +79,12 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     const double depth = (double)tap_depth(problem),
                  out_blocks = (double)cvp_blocks(problem->out_channels);
 
+    const int64_t reached = reached_pixels(problem, &box);
+    const double staged = reached <= most_staged(problem) ? (double)reached : taps * rows;
     const double listing = taps * (m->tapwise_tap + rows * m->tapwise_row);
     const double staging = cvp_is_operand(problem, &problem->src)
                                ? 0
-                               : taps * rows * (double)cvp_blocks(problem->in_channels) *
+                               : staged * (double)cvp_blocks(problem->in_channels) *
                                      cvp_transfer_cycles(problem, &problem->src, false);
     const double multiplying =
         cvp_product_cycles(m, problem->gemm, problem->out_channels, rows, taps * depth, depth);
@@ -80,11 +95,10 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
 }
 
 static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid) {
-    const cvp_box box = cvp_cut_grid(problem, false, choose_box(problem), CVP_ONE_PIXEL,
-                                     task_channels(problem), recipe->panel, grid);
+    const cvp_box box = cvp_cut_panels(problem, recipe, choose_box(problem), CVP_ONE_PIXEL, task_channels(problem), grid);
     grid->prefers_channels = true;
     cvp_arena arena = {0};
-    lay_out(&arena, problem, recipe, &box, task_channels(problem));
+    lay_out(&arena, problem, recipe, &box, cvp_split_longest(&grid->split[CVP_GRID_CHANNEL]));
     grid->scratch_bytes = (size_t)arena.used;
 }
 
@@ -146,7 +160,22 @@ static void add_tap(const cvp_job *job, const workspace *w, const int64_t tap[CV
     cvp_multiply(&product);
 }
 
-static void run(const cvp_job *job, void *scratch) {
+/** Makes the job read a converted copy of its inputs, if it needs one and they fit. */
+static void stage_source(cvp_job *job, void *staged) {
+    const cvp_problem *problem = job->problem;
+    const cvp_box box = cvp_job_box(job);
+    if (cvp_is_operand(problem, &job->src) || reached_pixels(problem, &box) > most_staged(problem))
+        return;
+    cvp_crop_source(job);
+    cvp_job inputs = *job;
+    for (int a = 0; a < CVP_AXES; a++)
+        inputs.axis[a].pad = 0;
+    const cvp_view copy = cvp_image_scratch(staged, problem->gemm->operands, problem->in_channels, job->src.size, false);
+    job->src = cvp_window_source(&inputs, false, &copy);
+}
+
+static void run(const cvp_job *given, void *scratch) {
+    cvp_job staged = *given, *job = &staged;
     const cvp_box box = cvp_job_box(job);
     const cvp_axis *axis = job->axis;
     workspace w =
@@ -154,6 +183,8 @@ static void run(const cvp_job *job, void *scratch) {
     const int64_t floats = job->images * w.sums.image_stride,
                   per_carry = taps_per_carry(job->problem);
     job->problem->kernels->fill(w.sums.base, floats, 1, 0, 0);
+
+    stage_source(job, w.staged);
 
     cvp_range taps[CVP_AXES];
     for (int a = 0; a < CVP_AXES; a++)

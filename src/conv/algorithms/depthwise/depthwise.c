@@ -143,13 +143,7 @@ static void run(const cvp_job *job, void *scratch) {
 
     /* The kernel skips padding, so only the inputs that exist are ever staged. */
     cvp_job cropped = *job;
-    for (int a = 0; a < CVP_AXES; a++) {
-        cvp_axis *axis = &cropped.axis[a];
-        const int64_t first = cvp_clamp(-axis->pad, 0, axis->in);
-        axis->in = cvp_clamp(cvp_span(axis, axis->out) - axis->pad, first, axis->in) - first;
-        axis->pad += first;
-        cvp_select(&cropped.src, a, first, axis->in, 1);
-    }
+    cvp_crop_source(&cropped);
     const int64_t channels = job->dst.channels, whole = channels / CVP_BLOCK * CVP_BLOCK;
     for (int64_t first = 0; first < channels; first = first < whole ? whole : channels) {
         cvp_job part = cropped;

@@ -7,8 +7,8 @@ static cvp_slide_passes cut_window(const cvp_problem *problem, const cvp_axis ax
 
 static cvp_route route(const cvp_problem *problem, const cvp_axis axis[CVP_AXES],
                        const cvp_view *src, const cvp_view *dst) {
-    return (cvp_route){cvp_has_lanes_for(problem, src, dst) && src->type == CVP_F32,
-                       {.passes = cut_window(problem, axis).count}};
+    return (cvp_route){cvp_has_lanes_for(problem, src, dst, problem->kernels->lanes) && src->type == CVP_F32,
+                       {.partial = true, .passes = cut_window(problem, axis).count}};
 }
 
 static double row_cycles(const cvp_problem *problem) {
@@ -27,6 +27,8 @@ static void run(const cvp_block_job *blocks) {
                 sliding = cvp_list_strips(
                     kernels, &job->axis[2], cvp_pass_taps(&passes, pass), blocks->source.stride[2],
                     CVP_BLOCK, blocks->output.target->stride[2], blocks->scratch->tables);
+                sliding.lanes = cvp_block_lanes(blocks);
+                sliding.width = cvp_block_width(blocks);
                 sliding.lines = blocks->scratch->lines;
                 sliding.lines_end = cvp_list_lines(blocks, cvp_pass_rows(&passes, pass));
             }
@@ -35,7 +37,7 @@ static void run(const cvp_block_job *blocks) {
             sliding.sink = cvp_output_sink(&blocks->output, channel, pass);
             kernels->slide_blocks(&sliding);
         }
-        cvp_close_channels(&blocks->output, channel);
+        cvp_close_channels(&blocks->output, channel, CVP_BLOCK);
     }
 }
 

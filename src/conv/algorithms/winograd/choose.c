@@ -187,8 +187,7 @@ double cvp_winograd_choose(const cvp_problem *problem, cvp_recipe *recipe) {
     for (int a = 0; a < CVP_AXES; a++)
         count[a] = list_options(problem, tried.planar, a, options[a]);
     const double per_product = (double)problem->in_channels *
-                               (double)cvp_blocks(problem->out_channels) *
-                               problem->gemm->block_cycles;
+                               (double)problem->out_channels / CVP_BLOCK * problem->gemm->block_cycles;
     double least = INFINITY;
     for (int d = count[0] - 1; d >= 0; d--)
         for (int h = count[1] - 1; h >= 0; h--)
@@ -221,8 +220,7 @@ void cvp_winograd_schedule(const cvp_problem *problem, const cvp_recipe *recipe,
     const cvp_nest nest = cvp_make_nest(problem->axis, recipe);
     int64_t unit[CVP_AXES];
     nest_units(&nest, unit);
-    const cvp_box box = cvp_cut_grid(problem, false, choose_box(problem, &nest), unit,
-                                     problem->out_channels, recipe->panel, grid);
+    const cvp_box box = cvp_cut_panels(problem, recipe, choose_box(problem, &nest), unit, problem->out_channels, grid);
     /* Sharing out channels repeats the input transforms; sharing out tiles repeats the weights. */
     grid->prefers_channels =
         problem->out_channels >= 128 &&
