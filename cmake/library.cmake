@@ -11,6 +11,10 @@ endfunction()
 set(CONVPOOL_ISAS simde)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   list(APPEND CONVPOOL_ISAS avx2 avx512)
+  # GCC clears a view or a job with a string instruction, which takes longer than a small layer.
+  set(CONVPOOL_FLAGS_neutral
+      "$<$<C_COMPILER_ID:GNU>:-mmemset-strategy=vector_loop:512:noalign$<COMMA>libcall:-1:noalign>"
+      "$<$<C_COMPILER_ID:GNU>:-mmemcpy-strategy=vector_loop:512:noalign$<COMMA>libcall:-1:noalign>")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   list(APPEND CONVPOOL_ISAS neon)
 endif()
@@ -41,6 +45,7 @@ add_custom_command(OUTPUT fingerprint.c VERBATIM
   COMMAND ${CMAKE_COMMAND} "-DSOURCES=${hashed_sources}" -P ${PROJECT_SOURCE_DIR}/cmake/fingerprint.cmake
   DEPENDS ${hashed_sources} cmake/fingerprint.cmake)
 convpool_objects(convpool_neutral ${neutral_sources} arch/backends.c fingerprint.c)
+target_compile_options(convpool_neutral PRIVATE ${CONVPOOL_FLAGS_neutral})
 
 # Each kernel body is compiled once per ISA, against that ISA's vec.h.
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS arch/kernels/*.c)

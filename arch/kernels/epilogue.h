@@ -106,7 +106,8 @@ CVP_INLINE void store_sums(vec *sum, void *data, cvp_type type, placement p) {
     }
 }
 
-/** Zeroes the registers from lane `first` up to `width`, in `count` pixels that are `step` apart. */
+/** Zeroes the registers from lane `first` up to `width`, in `count` pixels that are `step` apart.
+ */
 CVP_INLINE void zero_lanes(float *pixels, int64_t count, ptrdiff_t step, int first, int width) {
     for (int lane = first; lane < width; lane += VEC_LANES)
         for (int64_t i = 0; i < count; i++)

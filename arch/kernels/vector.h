@@ -140,7 +140,9 @@ CVP_INLINE vec vec_swap_pairs(vec v) { return vec_permute(v, vec_lane_numbers() 
 
 /** The maximum of three, which is NaN if any is. */
 #ifndef VEC_HAS_MAX3
-CVP_INLINE vec vec_max3_nan(vec a, vec b, vec total) { return vec_max_nan(vec_max_nan(a, b), total); }
+CVP_INLINE vec vec_max3_nan(vec a, vec b, vec total) {
+    return vec_max_nan(vec_max_nan(a, b), total);
+}
 #endif
 
 /* Makes a value stay in its register. On x86, GCC would load or copy it again for each use. */

@@ -5,11 +5,12 @@ find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h
           PATH_SUFFIXES onnxruntime onnxruntime/core/session REQUIRED)
 find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
 
-add_executable(time_layer main.c layer.c ours.c race.c threads.c
+add_executable(time_layer main.c layer.c ours.c race.c simulate.c threads.c
                ../peers/onednn.c ../peers/onnxruntime.c ../support/support.c)
 convpool_strict(time_layer)
 target_compile_definitions(time_layer PRIVATE _GNU_SOURCE)
-target_include_directories(time_layer PRIVATE ..)
+target_include_directories(time_layer PRIVATE .. ../../src)
+target_link_options(time_layer PRIVATE LINKER:--wrap=cvp_share_tasks)
 target_include_directories(time_layer SYSTEM PRIVATE
                            ${ONEDNN_INCLUDE_DIR} ${ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(time_layer PRIVATE convpool::static convpool::pthreadpool

@@ -24,6 +24,13 @@ def names(text: str) -> list[str]:
     return [name.strip().lower() for name in text.split(",") if name.strip()]
 
 
+def counts(text: str) -> list[int]:
+    numbers = [int(name) for name in names(text)]
+    if not numbers or not all(2 <= number <= 1024 for number in numbers):
+        raise ValueError
+    return numbers
+
+
 def tile(text: str) -> str:
     if not re.fullmatch(r"\d+(x\d+){0,2}", text):
         raise ValueError
@@ -50,6 +57,13 @@ def parse_options(arguments: list[str] | None = None) -> argparse.Namespace:
     add("--layout", type=str.lower, choices=LAYOUTS, help="in place of each row's own")
     add("--data", type=str.lower, choices=DATA, default=DATA[0], help="what the tensors hold")
     add("--dtype", type=str.lower, choices=("f32", "f16"), default="f32", help="of our side")
+    add(
+        "--simulate",
+        type=counts,
+        default=[],
+        metavar="N,..",
+        help="model 2 to 1024 workers, with no peer",
+    )
     add("--csv", type=Path, metavar="OUT", help="also write the rows with their times")
     add("--algorithm", metavar="NAME", help="force our convolution algorithm")
     add("--tile", type=tile, metavar="AxBxC", help="force the Winograd tile of the last axes")
@@ -71,6 +85,10 @@ def parse_options(arguments: list[str] | None = None) -> argparse.Namespace:
     cores = len(os.sched_getaffinity(0))
     if not 1 <= options.threads <= cores:
         parser.error(f"--threads is {options.threads}; this process may use 1 to {cores} cores")
+    if options.simulate:
+        if options.threads > 1 or options.rivals == "forced" or cores < 2:
+            parser.error("--simulate needs two cores, and goes with neither --threads nor --sweep")
+        options.rivals = "none"
     if not 0 <= options.budget <= 1000:
         parser.error(f"--budget is {options.budget}; must be from 0 to 1000")
     try:

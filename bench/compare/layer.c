@@ -137,6 +137,7 @@ layer layer_from_arguments(int count, char **words) {
         .layouts = (layout_rule)CHOICE(given, "layout", "first", "last", "blocked", "any"),
         .rivals = (rivals)CHOICE(given, "rivals", "none", "peers", "forced"),
         .threads = (int)number(given, "threads"),
+        .simulate = text(given, "simulate"),
         .seconds = strtod(text(given, "seconds"), NULL),
     };
     const data kind = (data)CHOICE(given, "data", "uniform", "heat_map", "spectrogram",

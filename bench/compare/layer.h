@@ -33,6 +33,8 @@ typedef struct layer {
     layout_rule layouts;
     rivals rivals;
     int threads;
+    /** The worker counts to model, with commas between them; or empty. */
+    const char *simulate;
     /** For the alternating rounds. */
     double seconds;
 } layer;

@@ -25,7 +25,9 @@ int main(int argc, char **argv) {
     enter_convpool(r, &l);
     printf("{\"src_elements\": %lld, \"dst_elements\": %lld, \"contenders\":\n",
            (long long)shape_elements(&l.src_shape), (long long)shape_elements(&l.dst_shape));
-    race_finish(r);
+    const contender fastest = race_finish(r);
+    (void)fputs(", \"simulations\": ", stdout);
+    simulate_convpool(&fastest);
     puts("}");
     return 0;
 }

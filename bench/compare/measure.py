@@ -35,11 +35,34 @@ class Contender:
 
 
 @dataclass(frozen=True)
+class Simulation:
+    """Our side on more workers than there are cores, modelled from the time of each task."""
+
+    workers: int
+    alone_us: float
+    work_us: float
+    makespan_us: float
+    parallel_for_us: float
+    tasks: int
+    parallel_fors: int
+    workspace_bytes: int
+
+    @property
+    def work(self) -> float:
+        return self.work_us / self.alone_us
+
+    @property
+    def efficiency(self) -> float:
+        return self.alone_us / self.makespan_us / self.workers
+
+
+@dataclass(frozen=True)
 class Measurement:
     command: str
     src_elements: int
     dst_elements: int
     contenders: list[Contender]
+    simulations: list[Simulation]
 
     @property
     def ours(self) -> Contender:
@@ -66,6 +89,7 @@ def measure(layer: Layer, layout: str, options: Namespace) -> Measurement:
         "threads": options.threads,
         "algorithm": options.algorithm or ("winograd" if options.tile else "auto"),
         "tile": "x".join((["0"] * rank + (options.tile or "0").split("x"))[-rank:]),
+        "simulate": ",".join(map(str, options.simulate)),
         "rivals": options.rivals,
         "seconds": ROUND_SECONDS * options.budget,
     }
@@ -101,4 +125,10 @@ def measure(layer: Layer, layout: str, options: Namespace) -> Measurement:
                 f"wrong result: {c.name} differs from {contenders[0].name} by {c.l2_error:.1e} "
                 f"(L2) and {c.max_error:.1e} (largest)\n    {command}"
             )
-    return Measurement(command, report["src_elements"], report["dst_elements"], contenders)
+    return Measurement(
+        command,
+        report["src_elements"],
+        report["dst_elements"],
+        contenders,
+        [Simulation(**entry) for entry in report["simulations"]],
+    )

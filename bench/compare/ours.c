@@ -1,5 +1,6 @@
 /* convpool as a contender, through its public API. */
 #include "compare/race.h"
+#include "compare/simulate.h"
 #include "support/support.h"
 
 #include <convpool/pthreadpool.h>
@@ -214,4 +215,45 @@ void enter_convpool(race *r, const layer *l) {
         if (l->rivals == RIVALS_FORCED && layer_is_conv(l))
             enter_forced(&t, &desc);
     }
+}
+
+/* Runs on one worker and on the simulated ones take turns, so that both see the same machine. */
+static void simulate(const contender *c, int workers) {
+    plan many = *(const plan *)c->state;
+    team crowd = *many.team;
+    const cvp_executor executor = simulated_executor(workers);
+    crowd.executor = &executor;
+    many.team = &crowd;
+    const size_t bytes = many.conv ? cvp_conv_workspace_bytes(many.conv, workers)
+                                   : cvp_pool_workspace_bytes(many.pool, workers);
+    many.workspace = malloc(bytes + 1);
+    simulation_reset();
+    double alone = INFINITY;
+    const double end = seconds_now() + crowd.layer->seconds;
+    for (int round = 0; round < 2 || seconds_now() < end; round++) {
+        for (int i = 0; i < 2; i++) {
+            const double start = seconds_now();
+            c->run(c->state);
+            alone = fmin(alone, seconds_now() - start);
+        }
+        for (int i = 0; i < 2; i++)
+            simulation_record(c->run, &many);
+    }
+    free(many.workspace);
+    const simulation s = simulation_result();
+    printf("{\"workers\": %d, \"alone_us\": %.3f, \"work_us\": %.3f, \"makespan_us\": %.3f, "
+           "\"parallel_for_us\": %.3f, \"tasks\": %d, \"parallel_fors\": %d, \"workspace_bytes\": "
+           "%zu}",
+           workers, alone * 1e6, s.work * 1e6, s.makespan * 1e6, s.parallel_for * 1e6, s.tasks,
+           s.parallel_fors, bytes);
+}
+
+void simulate_convpool(const contender *fastest) {
+    putchar('[');
+    const plan *p = fastest->state;
+    for (char *next = p ? (char *)p->team->layer->simulate : ""; *next; next += *next == ',') {
+        simulate(fastest, (int)strtol(next, &next, 10));
+        (void)fputs(*next ? ", " : "", stdout);
+    }
+    putchar(']');
 }

@@ -122,7 +122,7 @@ static void print_entry(const entry *e) {
            e->c.plan_seconds * 1e6, e->c.pack_seconds * 1e6, e->c.workspace_bytes);
 }
 
-void race_finish(race *r) {
+contender race_finish(race *r) {
     double end = seconds_now() + r->layer->seconds;
     for (int round = 0; round < MIN_ROUNDS || seconds_now() < end; round++) {
         for (entry *e = r->entries; e < r->entries + r->count; e++)
@@ -130,7 +130,10 @@ void race_finish(race *r) {
                 take_turn(r, e, e->seconds < 5e-3 ? 4 : 2);
         drop_stragglers(r, SECOND_CUT);
     }
+    entry fastest = {.seconds = INFINITY};
     for (int i = 0; i < r->count; i++) {
+        if (r->entries[i].c.side == SIDE_OURS && r->entries[i].seconds < fastest.seconds)
+            fastest = r->entries[i];
         (void)fputs(i == 0 ? "[" : ",\n ", stdout);
         print_entry(&r->entries[i]);
     }
@@ -138,4 +141,5 @@ void race_finish(race *r) {
     free(r->expected);
     free(r->actual);
     free(r);
+    return fastest.c;
 }

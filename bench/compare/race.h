@@ -29,13 +29,17 @@ race *race_new(const layer *l);
 /** Runs `c` once and compares its result with that of the first contender. */
 void race_enter(race *r, const contender *c);
 
-/** Times the contenders, prints the outcome as a JSON list and frees the race. */
-void race_finish(race *r);
+/** Times the contenders, prints the outcome as a JSON list, frees the race, and gives our fastest.
+ */
+contender race_finish(race *r);
 
 /* Each enters every way it has to compute the layer under its layout rule. */
 void enter_onednn(race *r, const layer *l);
 void enter_onnxruntime(race *r, const layer *l);
 /** With RIVALS_FORCED, also each algorithm and Winograd tile that accepts the layer. */
 void enter_convpool(race *r, const layer *l);
+
+/** Models our fastest contender on each of the layer's worker counts, and prints a JSON list. */
+void simulate_convpool(const contender *fastest);
 
 #endif

@@ -49,6 +49,12 @@ def print_row(progress: str, row: Row, m: Measurement, options: Namespace) -> No
         + f"; best: {m.rival.name}"
         * better
     )
+    for s in m.simulations:
+        print(
+            f"{s.workers:32} workers, modelled: {s.makespan_us:10.1f} us,"
+            f" efficiency {s.efficiency:4.0%}, work {s.work:.2f},"
+            f" {s.tasks} tasks in {s.parallel_fors} parallel_for"
+        )
     if options.verbose:
         for c in sorted(m.contenders, key=lambda c: c.us):
             print(f"{c.us:83.2f}  {c.side}: {c.name}, error {c.l2_error:.1e}")
@@ -130,6 +136,28 @@ def print_against_direct(results: Results) -> None:
         )
 
 
+def print_simulations(results: Results) -> None:
+    cost = fmean(m.simulations[0].parallel_for_us for _, m in results)
+    print(f"\nmodelled, with {cost:.2f} us for a parallel_for")
+    print(
+        "workers  over_ms  rows  work: mean worst over  efficiency: mean worst target under    MiB"
+    )
+    for index, workers in enumerate(s.workers for s in results[0][1].simulations):
+        least_us, target = targets.efficiency(workers)
+        everything = [m.simulations[index] for _, m in results]
+        if not (large := [s for s in everything if s.alone_us > least_us]):
+            continue
+        work, efficiency = [s.work for s in large], [s.efficiency for s in large]
+        print(
+            f"{workers:7} {least_us / 1e3:8.1f} {len(large):5}"
+            f" {geometric_mean(work):11.2f} {max(work):5.2f}"
+            f" {sum(value > targets.MOST_WORK for value in work):4}"
+            f" {geometric_mean(efficiency):17.0%}"
+            f" {min(efficiency):5.0%} {target:6.0%} {sum(value < target for value in efficiency):5}"
+            f" {max(s.workspace_bytes for s in everything) / 2**20:6.0f}"
+        )
+
+
 def print_extremes(results: Results, threads: int) -> None:
     row, m = max(results, key=lambda result: result[1].ours.plan_us)
     print(f"\nlongest planning: {m.ours.plan_us:.1f} us ({row})")
@@ -148,4 +176,6 @@ def print_summary(results: Results, whole: set[str], options: Namespace) -> None
         print_networks(results, whole, options)
     if options.rivals != "none":
         print_worst(results)
+    if options.simulate:
+        print_simulations(results)
     print_extremes(results, options.threads)

@@ -10,6 +10,15 @@ SLOWEST_LAYER = 0.9
 # Of generated layers, 99% reach the first figure and all of them this one.
 CLIFF = 0.7
 
+# The time of all tasks together, over the time on one worker.
+MOST_WORK = 1.25
+
+
+def efficiency(workers: int) -> tuple[float, float]:
+    """The one-worker microseconds from which a modelled efficiency is due, and that efficiency."""
+    return (300, 0.8) if workers <= 16 else (5000, 0.7)
+
+
 NETWORKS = {
     "nnunet3d": 3.0,
     "r3d_18": 2.7,

@@ -95,7 +95,8 @@ static void time_planar_gemm(bench_state *state, cvp_isa isa, const void *argume
                                       .lines_end = &line + 1,
                                       .term_count = TERMS,
                                       .pixels = PIXELS,
-                                      .channels = c.kernels->planar_rows, .rows = c.kernels->planar_rows,
+                                      .channels = c.kernels->planar_rows,
+                                      .rows = c.kernels->planar_rows,
                                       .dst_channel_stride = ROW,
                                       .sink = {.data = c.dst, .epilogue.bias = c.weights}};
     report_flops(state, isa, 2.0 * TERMS * PIXELS * c.planar_gemm.channels,
@@ -125,7 +126,10 @@ static void time_stream(bench_state *state, cvp_isa isa, const void *argument) {
                                   .inputs = PIXELS,
                                   .outputs = PIXELS,
                                   .pad = 1,
-                                  .stride = 1, .group = 1, .lanes = CVP_BLOCK, .width = CVP_BLOCK,
+                                  .stride = 1,
+                                  .group = 1,
+                                  .lanes = CVP_BLOCK,
+                                  .width = CVP_BLOCK,
                                   .src_step = CVP_BLOCK,
                                   .dst_step = CVP_BLOCK,
                                   .sink = {.data = c.dst, .epilogue.bias = c.weights}};
@@ -172,7 +176,9 @@ static void time_slide(bench_state *state, cvp_isa isa, const void *argument) {
                               .strips = &strip,
                               .strips_end = &strip + 1,
                               .src_step = CVP_BLOCK,
-                              .weight_step = weight_step, .lanes = CVP_BLOCK, .width = CVP_BLOCK,
+                              .weight_step = weight_step,
+                              .lanes = CVP_BLOCK,
+                              .width = CVP_BLOCK,
                               .dst_step = CVP_BLOCK,
                               .sink = {.data = c.dst, .epilogue.bias = c.weights}};
     report_flops(state, isa, 2.0 * LINES * strip.outputs * CVP_BLOCK * s->taps * taps,

@@ -65,6 +65,17 @@ typedef struct cvp_job {
     cvp_epilogue epilogue;
 } cvp_job;
 
+/** How several workers can take one job together, where cutting it into boxes would repeat work. */
+typedef struct cvp_teamwork {
+    /** The scratch of all of them; it does not shrink as they grow in number. */
+    int64_t (*scratch_bytes)(const cvp_problem *problem, const cvp_recipe *recipe, int64_t workers);
+    /** The cycles until the last ends one whole job, which alone would take `cycles`. */
+    double (*makespan)(const cvp_problem *problem, const cvp_recipe *recipe, double cycles,
+                       int64_t workers);
+    /** Gives the bits that `run` gives. The team's scratch is in one piece. */
+    void (*run)(const cvp_job *job, const cvp_team *team);
+} cvp_teamwork;
+
 typedef struct cvp_algorithm {
     const char *name;
     /** Whether its weights and jobs cover all groups, with channels counted across them. */
@@ -88,6 +99,8 @@ typedef struct cvp_algorithm {
     void (*pack)(const cvp_problem *problem, const cvp_recipe *recipe, const cvp_filter *filter,
                  int64_t block, void *packed, float *scratch);
     void (*run)(const cvp_job *job, void *scratch);
+    /** May be NULL. */
+    const cvp_teamwork *teamwork;
     /** Writes the name of its tile or microtile, such as "6x64". */
     void (*describe)(const cvp_problem *problem, const cvp_recipe *recipe, char *text, size_t size);
 } cvp_algorithm;

@@ -25,12 +25,19 @@ typedef struct cvp_method {
     cvp_recipe recipe;
     /** For one pixel of the layer's destination, at the size that it was chosen for. */
     double cycles_per_pixel;
+    /** How many whole problems make up the layer: groups, by phases or sub-grids. */
+    double jobs;
     cvp_packed_layout packed;
     cvp_grid grid;
     /** With overlap-add: the algorithm's own grid, whose boxes and scratch it must keep to. */
     cvp_grid inner_grid;
     char name[80];
 } cvp_method;
+
+size_t cvp_method_workspace_bytes(const cvp_method *method, int workers);
+
+/** Cuts the grid for `workers`, into boxes; or if they do better as a team, into whole jobs. */
+bool cvp_works_as_team(const cvp_method *method, int64_t workers, cvp_split split[CVP_GRID_AXES]);
 
 /** Where the weights of a channel set and a tap set start, after the header. */
 static inline int64_t cvp_weights_offset(const cvp_packed_layout *packed, int64_t channel_set,

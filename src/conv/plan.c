@@ -80,14 +80,18 @@ static void schedule(const cvp_layer *layer, cvp_method *method) {
     const cvp_posed *posed = &method->posed;
     const cvp_problem *problem = &posed->problem;
     const double pixels = (double)layer->desc.batch * (double)cvp_volume(posed->dst.size);
-    method->grid = (cvp_grid){
-        .useful_workers = cvp_useful_workers(problem->machine, method->cycles_per_pixel * pixels)};
+    method->grid = (cvp_grid){.cycles = method->cycles_per_pixel * pixels};
     method->algorithm->schedule(problem, &method->recipe, &method->grid);
     if (posed->rewrite.overlap_adds)
         cvp_schedule_overlap_add(method);
     const int64_t sub_grids = cvp_sub_grids(posed, 0) * cvp_sub_grids(posed, 1);
     cvp_split *groups = &method->grid.split[CVP_GRID_GROUP];
     *groups = cvp_split_by(groups->size * sub_grids, 1, 1);
+    const double problems = count_problems(layer, posed);
+    method->jobs = problems * (double)problem->groups;
+    method->grid.repeats.task *= layer->desc.transposed ? problems : 1;
+    method->grid.repeats.weights *= problems;
+    method->grid.repeats.inputs *= problems;
 
     char *name = method->name;
     size_t length = (size_t)snprintf(name, sizeof method->name, "%s ", method->algorithm->name);
@@ -171,8 +175,9 @@ cvp_isa cvp_conv_isa(const cvp_conv *conv) { return conv->method->posed.problem.
 const char *cvp_conv_algorithm(const cvp_conv *conv) { return conv->method->name; }
 
 size_t cvp_conv_workspace_bytes(const cvp_conv *conv, int workers) {
-    const size_t first = cvp_grid_workspace_bytes(&conv->method[0].grid, workers),
-                 last = cvp_grid_workspace_bytes(&conv->method[conv->methods - 1].grid, workers);
+    const size_t first = cvp_method_workspace_bytes(conv->method, workers),
+                 last =
+                     conv->methods > 1 ? cvp_method_workspace_bytes(conv->method + 1, workers) : 0;
     return first > last ? first : last;
 }
 

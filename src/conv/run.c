@@ -17,7 +17,16 @@ typedef struct invocation {
     float weight_norm;
     /** Without the bias. */
     cvp_epilogue epilogue;
+    /** Who takes each job together, or NULL if a job is one worker's. */
+    const cvp_team *team;
 } invocation;
+
+static void run_job(const invocation *call, const cvp_job *job, void *scratch) {
+    if (call->team)
+        call->method->algorithm->teamwork->run(job, call->team);
+    else
+        call->method->algorithm->run(job, scratch);
+}
 
 /** Outputs that no tap reaches are the epilogue of zero. */
 static void store_zeros(const cvp_job *job) {
@@ -37,8 +46,9 @@ static void crop_strides(cvp_view *dst, cvp_range strides, int64_t stride) {
  * Runs `whole` for each phase of axis `a` and of the axes after it. One task takes all phases of
  * its box, since storing one phase may rewrite its neighbour.
  */
-static void run_phases(const cvp_method *method, const cvp_job *whole, const cvp_range *box, int a,
+static void run_phases(const invocation *call, const cvp_job *whole, const cvp_range *box, int a,
                        int64_t tap_set, void *scratch) {
+    const cvp_method *method = call->method;
     const cvp_axis *transposed = &method->posed.axis[a];
     for (int64_t first = 0; first < cvp_min(transposed->stride, transposed->out); first++) {
         cvp_job job = *whole;
@@ -51,7 +61,7 @@ static void run_phases(const cvp_method *method, const cvp_job *whole, const cvp
             tap_set * method->packed.tap_sets[a] + (job.axis[a].taps ? first_tap : 0);
         const bool overlap_adds = method->posed.rewrite.overlap_adds;
         if (a + 1 < CVP_AXES - overlap_adds) {
-            run_phases(method, &job, box, a + 1, set, scratch);
+            run_phases(call, &job, box, a + 1, set, scratch);
             continue;
         }
         job.weights += set * method->packed.weight_bytes;
@@ -62,7 +72,7 @@ static void run_phases(const cvp_method *method, const cvp_job *whole, const cvp
         } else if (overlap_adds) {
             cvp_overlap_add(method, &job, box[2], scratch);
         } else {
-            method->algorithm->run(&job, scratch);
+            run_job(call, &job, scratch);
         }
     }
 }
@@ -104,10 +114,10 @@ static void run_task(const void *context, const cvp_range box[CVP_GRID_AXES], vo
 
     const cvp_range *space = box + CVP_GRID_SPACE;
     if (call->layer->desc.transposed)
-        run_phases(method, &job, space, 0, 0, scratch);
+        run_phases(call, &job, space, 0, 0, scratch);
     else if (cvp_crop_axis(&job, 0, space[0]) && cvp_crop_axis(&job, 1, space[1]) &&
              cvp_crop_axis(&job, 2, space[2]))
-        method->algorithm->run(&job, scratch);
+        run_job(call, &job, scratch);
 }
 
 static cvp_status check_args(const cvp_conv *conv, const cvp_conv_args *args, int workers,
@@ -147,9 +157,13 @@ cvp_status cvp_conv_run(const cvp_conv *conv, const cvp_conv_args *args,
                        args,
                        (const char *)args->packed + sizeof header,
                        header.weight_norm < FLT_MAX ? (float)header.weight_norm : INFINITY,
-                       cvp_activation_epilogue(&conv->layer.desc.activation, operand)};
+                       .epilogue = cvp_activation_epilogue(&conv->layer.desc.activation, operand)};
     call.epilogue.residual = args->residual;
-    cvp_grid_run(&method->grid, run_task, &call, args->workspace, executor);
+    const cvp_team team =
+        cvp_grid_team(&method->grid, method->posed.problem.machine, args->workspace, executor);
+    cvp_split split[CVP_GRID_AXES];
+    call.team = cvp_works_as_team(method, team.workers, split) ? &team : NULL;
+    cvp_run_boxes(call.team ? &(cvp_team){.workers = 1} : &team, split, run_task, &call);
     return CVP_OK;
 }
 

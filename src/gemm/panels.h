@@ -47,7 +47,8 @@ static inline void cvp_pack_run(const cvp_panels *p, int64_t block, int64_t term
     int64_t first = channel - channel % p->width;
     if (first && p->channels - first <= cvp_panel_tail(p->gemm, p->width))
         first -= p->width;
-    const int64_t row = cvp_round_up(cvp_next_panel(p->gemm, p->width, p->channels - first), CVP_BLOCK);
+    const int64_t row =
+        cvp_round_up(cvp_next_panel(p->gemm, p->width, p->channels - first), CVP_BLOCK);
     p->gemm->pack(
         cvp_advance(weights, p->gemm->operands,
                     first * p->depth + term * row + (channel - first) * p->gemm->step_terms),

@@ -64,7 +64,8 @@ cvp_status cvp_tensor_convert(const cvp_shape *shape, const void *src, cvp_type 
                   cvp_split_by(shape->channels, CVP_BLOCK, channels), whole, whole,
                   cvp_split_by(c.dst.size[2], CVP_BLOCK,
                                cvp_max(machine->convert_elements / channels, 128))},
-        .useful_workers = cvp_useful_workers(machine, (double)to.bytes / 16)};
-    cvp_grid_run(&grid, convert_box, &c, NULL, executor);
+        .cycles = (double)to.bytes / CVP_CACHE_LINE * machine->convert_line,
+        .repeats = {machine->job, .channels_apart = true}};
+    cvp_grid_run(&grid, machine, convert_box, &c, NULL, executor);
     return CVP_OK;
 }

@@ -33,7 +33,9 @@ static inline bool cvp_is_planar(const cvp_view *view) { return view->lane_strid
 
 /** Whether each 16 channels of a pixel lie together. */
 static inline bool cvp_has_whole_blocks(const cvp_view *view) {
-    return !cvp_is_planar(view) && (view->first_lane == 0 || (view->first_lane + view->channels <= CVP_BLOCK && !view->spare_lanes));
+    return !cvp_is_planar(view) &&
+           (view->first_lane == 0 ||
+            (view->first_lane + view->channels <= CVP_BLOCK && !view->spare_lanes));
 }
 
 /** Whether all channels are `lane_stride` apart, as in both plain layouts. */

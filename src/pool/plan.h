@@ -48,6 +48,9 @@ typedef struct cvp_pool_plan {
     bool staged;
     /** Whether the one pass takes each window in pieces, which are combined in double. */
     bool piecewise;
+    /** Then each window has this many parts on that axis, which workers can take apart. */
+    int64_t window_parts;
+    int parted_axis;
     /** The channels and outputs that go through the passes together. */
     int64_t step_channels, step[CVP_AXES];
     /** After a scan along the depth, the other passes take this many planes at a time. */

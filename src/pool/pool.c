@@ -56,7 +56,8 @@ void cvp_pool_destroy(cvp_pool *pool) { free(pool); }
 cvp_shape cvp_pool_output_shape(const cvp_pool *pool) { return pool->dst.shape; }
 
 size_t cvp_pool_workspace_bytes(const cvp_pool *pool, int workers) {
-    return cvp_grid_workspace_bytes(&pool->plan.grid, workers);
+    return cvp_grid_workspace_bytes(&pool->plan.grid, workers) +
+           (size_t)cvp_partials_bytes(&pool->plan);
 }
 
 cvp_isa cvp_pool_isa(const cvp_pool *pool) { return pool->plan.problem.kernels->isa; }
@@ -86,9 +87,19 @@ cvp_status cvp_pool_run(const cvp_pool *pool, const cvp_pool_args *args,
          args->workspace_bytes, 1, .written = true}};
     CVP_TRY(cvp_check_buffers(buffers, sizeof buffers / sizeof *buffers, error));
 
-    const cvp_pool_call call = {&pool->plan, args->src, args->dst};
-    cvp_grid_run(&pool->plan.grid, pool->plan.piecewise ? cvp_pool_piecewise : cvp_pool_passes,
-                 &call, args->workspace, executor);
+    const cvp_pool_plan *p = &pool->plan;
+    const int64_t shared = cvp_partials_bytes(p);
+    double *partials = (double *)cvp_aligned(args->workspace);
+    void *scratch = shared ? (char *)partials + shared : args->workspace;
+    const cvp_pool_call call = {p, args->src, args->dst, partials};
+    cvp_grid_run(&p->grid, p->problem.machine, p->piecewise ? cvp_pool_piecewise : cvp_pool_passes,
+                 &call, scratch, executor);
+    if (shared) {
+        cvp_range all[CVP_GRID_AXES];
+        for (int a = 0; a < CVP_GRID_AXES; a++)
+            all[a] = (cvp_range){0, p->grid.split[a].size};
+        cvp_join_partials(&call, all, scratch);
+    }
     return CVP_OK;
 }
 

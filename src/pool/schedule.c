@@ -103,17 +103,60 @@ double cvp_fit_steps(cvp_pool_plan *plan) {
     }
 }
 
+static cvp_repeats count_repeats(const cvp_pool_plan *plan) {
+    const cvp_pool_problem *problem = &plan->problem;
+    const cvp_machine *m = problem->machine;
+    cvp_repeats repeats = {m->pool_task, .inputs = plan->grid.cycles / 2, .channels_apart = true};
+    for (int a = 0; a < CVP_AXES; a++) {
+        const cvp_axis *w = &problem->axis[a].window;
+        const double overlap = (double)cvp_max(cvp_min(cvp_span(w, 1), w->in) - w->stride, 0);
+        const bool redone = repeats_overlap(plan, a) || plan->pass[0].scans;
+        repeats.halo[a] =
+            ((redone ? overlap : overlap / 4) + (a == CVP_WIDTH ? m->row_start_inputs : 0)) /
+            (double)w->stride;
+    }
+    /* Some channels of each pixel stream worse than all of them. */
+    if (cvp_is_channels_last(&problem->src))
+        repeats.channels_apart = false, repeats.inputs /= 8;
+    return repeats;
+}
+
+/** Few windows cannot occupy many workers, so each is cut along its longest axis. The parts depend
+ * on the problem alone, and so do the bits. */
+static void cut_windows(cvp_pool_plan *plan) {
+    const cvp_pool_problem *problem = &plan->problem;
+    const cvp_machine *m = problem->machine;
+    int64_t taps[CVP_AXES];
+    plan->parted_axis = 0;
+    for (int a = 0; a < CVP_AXES; a++) {
+        taps[a] = cvp_most_taps(&problem->axis[a]);
+        plan->parted_axis = taps[a] > taps[plan->parted_axis] ? a : plan->parted_axis;
+    }
+    const int64_t blocks = cvp_blocks(problem->src.channels),
+                  stream = cvp_is_channels_last(&problem->src)
+                               ? cvp_min(blocks, plan->step_channels / CVP_BLOCK)
+                               : 1;
+    const int64_t windows =
+        cvp_times(cvp_max(problem->batch, 1) * blocks / stream, cvp_volume(problem->dst.size));
+    const int64_t bytes =
+        cvp_times(cvp_volume(taps),
+                  cvp_min(problem->src.channels, stream * CVP_BLOCK) * (int64_t)sizeof(float));
+    plan->window_parts = cvp_clamp(cvp_min(m->pool_tasks / windows, bytes / m->pool_part_bytes), 1,
+                                   taps[plan->parted_axis]);
+}
+
 void cvp_split_pool_grid(cvp_pool_plan *plan, double image_cycles) {
     const cvp_pool_problem *problem = &plan->problem;
     cvp_grid *grid = &plan->grid;
     const int64_t unit = goes_by_channel(plan) ? 1 : CVP_BLOCK, channels = problem->src.channels;
-    grid->useful_workers =
-        cvp_useful_workers(problem->machine, image_cycles * (double)problem->batch);
-    grid->prefers_channels = !cvp_is_channels_last(&problem->src);
+    if (plan->piecewise)
+        cut_windows(plan);
+    grid->cycles = image_cycles * (double)problem->batch;
+    grid->repeats = count_repeats(plan);
     const double share = (double)problem->machine->pool_task_cycles / image_cycles;
     const int64_t steps = (int64_t)(fmin(share, 1) * (double)channels) / plan->step_channels;
     grid->split[CVP_GRID_IMAGE] = cvp_split_by(problem->batch, 1, (int64_t)share);
-    grid->split[CVP_GRID_GROUP] = cvp_split_by(1, 1, 1);
+    grid->split[CVP_GRID_GROUP] = cvp_split_by(plan->piecewise ? plan->window_parts : 1, 1, 1);
     grid->split[CVP_GRID_CHANNEL] = cvp_split_by(
         channels, unit, share >= 1 ? channels : cvp_max(steps, 1) * plan->step_channels);
     for (int a = 0; a < CVP_AXES; a++) {

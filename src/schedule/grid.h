@@ -1,11 +1,9 @@
-/* Cutting an operator's output into tasks, and running them on an executor. */
+/* Cutting an operator's output into tasks. */
 #ifndef CVP_SCHEDULE_GRID_H
 #define CVP_SCHEDULE_GRID_H
 
 #include "cpu/machine.h"
-
-#include <convpool/executor.h>
-#include <convpool/status.h>
+#include "schedule/team.h"
 
 /** The axes of a grid, outermost first. Spatial axis a is CVP_GRID_SPACE + a. */
 enum {
@@ -22,12 +20,23 @@ typedef struct cvp_split {
     int64_t size, unit, units, parts;
 } cvp_split;
 
+/** The cycles that grow as a grid is cut finer. */
+typedef struct cvp_repeats {
+    /** Setting up a task; and streaming all weights, which each box does. */
+    double task, weights;
+    /** Reading all inputs, which each part of the channels does unless they are `channels_apart`.
+     */
+    double inputs;
+    bool channels_apart;
+    /** On each axis, the outputs' worth of inputs that neighbouring boxes both read. */
+    double halo[CVP_AXES];
+} cvp_repeats;
+
 typedef struct cvp_grid {
     cvp_split split[CVP_GRID_AXES];
-    /** Small operators are not worth waking more threads for. */
-    int64_t useful_workers;
-    /** Whether extra workers should divide the channels before they divide space. */
-    bool prefers_channels;
+    /** The estimated time of all tasks, as they are cut here. */
+    double cycles;
+    cvp_repeats repeats;
     /** What one worker needs, for the largest task. */
     size_t scratch_bytes;
 } cvp_grid;
@@ -57,23 +66,37 @@ static inline cvp_range cvp_split_part(const cvp_split *split, int64_t part) {
                        units.end == split->units ? split->size : units.end * split->unit};
 }
 
-/** How many workers an operator of so many cycles can keep busy. */
-static inline int64_t cvp_useful_workers(const cvp_machine *machine, double cycles) {
-    const double workers = cycles / (double)machine->worker_cycles;
-    return workers < INT32_MAX ? (int64_t)workers : INT32_MAX;
+/** Gives a split as near to `parts` parts as it can have, but no fewer than now. */
+static inline void cvp_refine(cvp_split *split, int64_t parts) {
+    split->parts = cvp_clamp(parts, split->parts, cvp_max(split->units, 1));
+}
+
+static inline int64_t cvp_count_tasks(const cvp_split split[CVP_GRID_AXES]) {
+    int64_t tasks = 1;
+    for (int a = 0; a < CVP_GRID_AXES; a++)
+        tasks *= split[a].size ? split[a].parts : 0;
+    return tasks;
 }
 
 /** The workspace that cvp_grid_run needs. */
 size_t cvp_grid_workspace_bytes(const cvp_grid *grid, int workers);
 
-/** Checks an executor, which may be NULL, and gives its worker count. */
-cvp_status cvp_check_executor(const cvp_executor *executor, int *workers, cvp_error *error);
+/** The executor's workers, but only as many as the grid's work pays for waking. */
+cvp_team cvp_grid_team(const cvp_grid *grid, const cvp_machine *machine, void *workspace,
+                       const cvp_executor *executor);
+
+/** Runs `task` over the boxes of `split`. */
+void cvp_run_boxes(const cvp_team *team, const cvp_split split[CVP_GRID_AXES], cvp_grid_task *task,
+                   const void *context);
 
 /**
- * Runs `task` over boxes that cover the grid once. To keep several workers busy it may cut boxes
- * smaller, so a task's results must not depend on its box.
+ * Cuts the grid finer as far as that lets `workers` end sooner, so a task's results must not depend
+ * on its box. Gives the estimated cycles until the last one ends.
  */
-void cvp_grid_run(const cvp_grid *grid, cvp_grid_task *task, const void *context, void *workspace,
-                  const cvp_executor *executor);
+double cvp_balance(const cvp_grid *grid, int64_t workers, cvp_split split[CVP_GRID_AXES]);
+
+/** All three in turn. */
+void cvp_grid_run(const cvp_grid *grid, const cvp_machine *machine, cvp_grid_task *task,
+                  const void *context, void *workspace, const cvp_executor *executor);
 
 #endif

@@ -11,7 +11,7 @@
 
 static void require_same_bits(job *j) {
     job_run(j);
-    static const int64_t worker_counts[] = {1, 2, 3, 7};
+    static const int64_t worker_counts[] = {1, 2, 3, 7, 23, 64};
     EACH(workers, worker_counts) {
         job again = *j;
         again.trial.workers = *workers;
@@ -36,6 +36,76 @@ Test(threads, same_bits_for_any_worker_count) {
     sweep(parse("conv size=60x70 in=2 out=2 kernel=15 data=zero_mean residual=separate"),
           require_same_bits);
     sweep(parse("transposed size=900 in=66 kernel=64 stride=16 data=zero_mean"), require_same_bits);
+}
+
+static int parallel_fors;
+
+/** Backwards, and one after another. */
+static void run_in_turn(void *context, cvp_task task, void *argument, size_t count) {
+    (void)context;
+    parallel_fors++;
+    while (count--)
+        task(argument, count);
+}
+
+static void require_teamwork(job *j) {
+    job_run(j);
+    job team = *j;
+    team.trial.workers = 48;
+    job_open_buffers(&team);
+    const cvp_conv_args args = job_args(&team);
+    parallel_fors = 0;
+    cr_assert_eq(job_call(&team, &args, &(cvp_executor){run_in_turn, NULL, 48}, NULL), CVP_OK);
+    require(parallel_fors >= (j->conv ? 3 : 1), "only %d parallel_for", parallel_fors);
+    require(memcmp(team.dst.data, j->dst.data, j->dst.bytes) == 0, "the bits differ");
+    job_close_buffers(&team);
+    job_verify(j);
+}
+
+Test(threads, a_team_on_one_job_gives_the_same_bits) {
+    static const char *const lines[] = {
+        "conv size=14x15 in=200 out=88 kernel=3 pad=1",
+        "conv size=6x7x6 in=70 out=72 kernel=3 pad=1 batch=2",
+        "conv size=17x17 in=96 out=200 kernel=5 stride=2 pad=2",
+        "conv size=13x15 in=128 out=128 kernel=3 dilation=2 pad=2",
+        "conv size=70 in=256 out=250 kernel=7 pad=3",
+        "transposed size=10x10 in=256 out=120 kernel=4 stride=2 pad=1",
+    };
+    int64_t seed = 0;
+    EACH(line, lines)
+        for (int i = 0; i < 4; i++, seed++) {
+            trial t = with_random_options(parse("%s algorithm=winograd", *line), seed);
+            t.data = i % 2 ? HEAT_MAP : ZERO_MEAN;
+            t.spike = i == 2 ? SPIKE_NAN : NO_SPIKE;
+            t.activation = CVP_IDENTITY;
+            t.workers = 1;
+            if (sampled(seed))
+                sweep(t, require_teamwork);
+        }
+    for (int layout = CVP_CHANNELS_FIRST; layout <= CVP_BLOCKED; layout++)
+        sweep(parse("%d size=500x500 in=3 adaptive=1 layout=%d data=zero_mean",
+                    AVERAGE + layout % 2, layout),
+              require_teamwork);
+}
+
+static void require_modest_workspace(job *j) {
+    size_t fewer = 0;
+    for (int workers = 1; workers <= 64; fewer = job_workspace_bytes(j, workers++))
+        require(job_workspace_bytes(j, workers) >= fewer, "%d workers need less than fewer",
+                workers);
+    require(fewer < 256 << 20, "64 workers need %zu bytes", fewer);
+}
+
+Test(threads, workspace_grows_with_the_workers_but_not_far) {
+    static const char *const lines[] = {
+        "size=64x64 in=512 out=512 kernel=3", "size=64x64x64 in=64 out=32 kernel=3",
+        "size=64x64 in=512 out=256 kernel=3 dilation=12", "size=4096 in=128 out=128 kernel=7"};
+    EACH(line, lines) {
+        job j = {.trial = parse("conv %s padding=same layout=blocked", *line)};
+        cr_assert_eq(job_plan(&j, NULL), CVP_OK);
+        require_modest_workspace(&j);
+        job_close(&j);
+    }
 }
 
 static void run_on_pthreadpool(job *j) {

@@ -91,14 +91,15 @@ static void try_planar_gemm(const cvp_kernels *kernels, rng *r) {
     const cvp_line lines[] = {{.src = 7}, {.dst = pitch}};
     const cvp_type type = random_type(r, whole);
     const cvp_planar_gemm call = {.src = integers(r, CVP_F32, 57 + cvp_round_up(pixels, CVP_BLOCK)),
-                                  .weights =
-                                      integers(r, CVP_F32, term_count * (channels + rows)),
+                                  .weights = integers(r, CVP_F32, term_count * (channels + rows)),
                                   .terms = terms,
                                   .lines = lines,
                                   .lines_end = lines + 2,
                                   .term_count = term_count,
                                   .pixels = pixels,
-                                  .channels = channels, .rows = rows, .group_stride = term_count * rows,
+                                  .channels = channels,
+                                  .rows = rows,
+                                  .group_stride = term_count * rows,
                                   .dst_channel_stride = 2 * pitch,
                                   .sink = random_sink(r, type, count, channels)};
 
@@ -154,8 +155,11 @@ static void try_sliding(const cvp_kernels *kernels, rng *r) {
                                 slides + between(r, i, 3)};
     }
     const cvp_type type = random_type(r, true);
-    const int lanes = scalars || type != CVP_F32 || one_in(r, 2) ? CVP_BLOCK : (int)between(r, 1, CVP_BLOCK);
-    const cvp_sliding s = {.lanes = lanes, .width = one_in(r, 2) ? lanes : CVP_BLOCK, .src = integers(r, CVP_F32, 110 + 20 * (most + kernels->strip_taps)),
+    const int lanes =
+        scalars || type != CVP_F32 || one_in(r, 2) ? CVP_BLOCK : (int)between(r, 1, CVP_BLOCK);
+    const cvp_sliding s = {.lanes = lanes,
+                           .width = one_in(r, 2) ? lanes : CVP_BLOCK,
+                           .src = integers(r, CVP_F32, 110 + 20 * (most + kernels->strip_taps)),
                            .weights = integers(r, CVP_F32, 80 + 20 * (int64_t)kernels->strip_taps),
                            .lines = lines,
                            .lines_end = lines + 2,
@@ -173,8 +177,10 @@ static void try_sliding(const cvp_kernels *kernels, rng *r) {
                 for (int64_t lane = 0; lane < s.width; lane++) {
                     const ptrdiff_t at = line->dst + strip->dst + o * dst_step + lane;
                     ref_store(type, expected, at,
-                              lane >= lanes ? 0 : through(&s.sink, slide_sum(&s, line, strip, o, lane, scalars),
-                                      scalars ? 0 : lane, at));
+                              lane >= lanes
+                                  ? 0
+                                  : through(&s.sink, slide_sum(&s, line, strip, o, lane, scalars),
+                                            scalars ? 0 : lane, at));
                 }
     (scalars ? kernels->slide_scalars : kernels->slide_blocks)(&s);
     require_close(s.sink.data, expected, type, count, 0);
@@ -212,7 +218,8 @@ static void try_stream(const cvp_kernels *kernels, rng *r) {
     const int64_t most = type == CVP_F16 ? CVP_STREAM_ROWS : 9;
     const cvp_line lines[] = {{7, 0, rows, rows + between(r, 1, most)},
                               {0, s.outputs * s.dst_step, rows + 2, rows + between(r, 2, most)}};
-    s.lanes = s.group > 1 || type != CVP_F32 || one_in(r, 2) ? CVP_BLOCK : (int)between(r, 1, CVP_BLOCK);
+    s.lanes =
+        s.group > 1 || type != CVP_F32 || one_in(r, 2) ? CVP_BLOCK : (int)between(r, 1, CVP_BLOCK);
     s.width = one_in(r, 2) ? s.lanes : CVP_BLOCK;
     s.lines = lines;
     s.lines_end = lines + 2;
@@ -226,7 +233,9 @@ static void try_stream(const cvp_kernels *kernels, rng *r) {
             for (int64_t lane = 0; lane < s.width; lane++) {
                 const ptrdiff_t at = line->dst + o * s.dst_step + lane;
                 ref_store(type, expected, at,
-                          lane >= s.lanes ? 0 : through(&s.sink, stream_sum(&s, line, o, lane), lane, at));
+                          lane >= s.lanes
+                              ? 0
+                              : through(&s.sink, stream_sum(&s, line, o, lane), lane, at));
             }
     kernels->stream(&s);
     require_close(s.sink.data, expected, type, count, 0);

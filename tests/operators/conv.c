@@ -65,7 +65,7 @@ Test(conv, large_dilations_go_on_sub_grids) {
         for (int64_t seed = 0; seed < seeds(3); seed++)
             check(with_random_options(parse("conv %s in=6 out=9 groups=%d", *line, seed ? 1 : 3),
                                       seed));
-    sweep(parse("conv size=200x64 kernel=3 dilation=50x1 pad=50x1 in=16 out=16 algorithm=winograd"),
+    sweep(parse("conv size=256x256 kernel=3 dilation=64 pad=64 in=16 out=16 algorithm=winograd"),
           require_sub_grids);
 }
 

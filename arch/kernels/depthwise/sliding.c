@@ -89,7 +89,8 @@ CVP_INLINE void compute_strip(const cvp_sliding *s, const cvp_line *line, const 
     finish(sum, &s->sink,
            (placement){STRIP_OUTPUTS, 1, 1, STRIP_OUTPUTS - strip->outputs,
                        .first = line->dst + strip->dst + lane, .row_step = s->dst_step,
-                       .lanes = scalars ? VEC_LANES : vec_part(s->lanes, lane), .width = vec_part(s->width, lane)});
+                       .lanes = scalars ? VEC_LANES : vec_part(s->lanes, lane),
+                       .width = vec_part(s->width, lane)});
 }
 
 CVP_INLINE void slide(const cvp_sliding *s, bool scalars) {
@@ -101,7 +102,8 @@ CVP_INLINE void slide(const cvp_sliding *s, bool scalars) {
             for (; lane < lanes; lane += VEC_LANES)
                 compute_strip(s, line, strip, lane, scalars);
             if (!scalars && lane < s->width)
-                zero_lanes((float *)s->sink.data + line->dst + strip->dst, strip->outputs, s->dst_step, lane, s->width);
+                zero_lanes((float *)s->sink.data + line->dst + strip->dst, strip->outputs,
+                           s->dst_step, lane, s->width);
         }
 }
 

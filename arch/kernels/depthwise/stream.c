@@ -29,7 +29,8 @@ CVP_INLINE vec take_column(variant v, pass *p, const char *src, bool present, bo
     vec ending = p->next, middle = v.stride == 1 ? p->after : p->next, starting = p->bias;
     if (present) {
         EACH_ROW {
-            vec x = load_elements(r ? src + p->row[r] : src, v.type, 0, v.partial ? p->lanes : VEC_LANES);
+            vec x = load_elements(r ? src + p->row[r] : src, v.type, 0,
+                                  v.partial ? p->lanes : VEC_LANES);
             VEC_HOLD(x);
             ending = vec_fma(x, p->w[r][2], ending);
             middle = vec_fma(x, p->w[r][1], middle);
@@ -81,7 +82,8 @@ CVP_INLINE void stream_rows(variant v, const cvp_streaming *s, band b, const cvp
         for (int i = v.stride; i < TAPS; i++, src += step)
             take_column(v, &p, src, column++ < inputs, false, rows);
         to.first = line->dst + lane;
-        for (const ptrdiff_t end = to.first + s->outputs * dst_step; to.first != end; to.first += dst_step, src += step) {
+        for (const ptrdiff_t end = to.first + s->outputs * dst_step; to.first != end;
+             to.first += dst_step, src += step) {
             OPAQUE(src);
             if (v.stride == 2) {
                 take_column(v, &p, src, __builtin_expect(column++ < inputs, 1), true, rows);
@@ -139,7 +141,8 @@ CVP_INLINE void stream(const cvp_streaming *s, cvp_type type, int stride) {
         int64_t outputs = 0;
         do {
             outputs += s->outputs * stride * stride;
-        } while (++b.end < s->lines_end && b.end->rows == b.first->rows && b.end->rows_end == b.first->rows_end && outputs < BAND_OUTPUTS);
+        } while (++b.end < s->lines_end && b.end->rows == b.first->rows &&
+                 b.end->rows_end == b.first->rows_end && outputs < BAND_OUTPUTS);
         int lane = 0;
 #pragma GCC unroll 1
         for (; lane + VEC_LANES <= s->lanes; lane += VEC_LANES) {

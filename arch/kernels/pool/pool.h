@@ -74,7 +74,8 @@ CVP_INLINE void fold(variant v, const cvp_pool_job *job, const char *src, bundle
     for (int i = 0; i < b.items * b.vecs; i++)
         totals[i] = load_tap(v, src, b, i);
     for (; v.kind == CVP_MAXIMUM && VEC_MAX_OPERATIONS > 2 && end - tap > 2; tap += 2) {
-        const char *first = src + tap[1] * element_bytes(v.type), *second = src + tap[2] * element_bytes(v.type);
+        const char *first = src + tap[1] * element_bytes(v.type),
+                   *second = src + tap[2] * element_bytes(v.type);
         CVP_UNROLL
         for (int i = 0; i < b.items * b.vecs; i++) {
             vec x = load_tap(v, first, b, i), y = load_tap(v, second, b, i);

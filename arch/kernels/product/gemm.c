@@ -97,12 +97,14 @@ CVP_INLINE void microtiles(const cvp_gemm_call *call, int64_t first, int64_t cou
         const cvp_run *run = call->runs;
         do {
             cvp_prefetch_step(call->prefetches);
-            if (call->src_ahead) {
+            /* Short runs are rows of taps, whose inputs the neighbours have just read. */
+            if (run->length >= CVP_BLOCK / 2) {
                 const ptrdiff_t later = run->offset + call->src_ahead;
-                EACH_ROW __builtin_prefetch(src[r] + later);
+                if (call->src_ahead)
+                    EACH_ROW __builtin_prefetch(src[r] + later);
+                if (run + 1 < runs_end)
+                    EACH_ROW __builtin_prefetch(src[r] + run[1].offset);
             }
-            if (run + 1 < runs_end)
-                EACH_ROW __builtin_prefetch(src[r] + run[1].offset);
             weights = multiply_run(sum, src, run, weights, ahead, rows, vecs);
         } while (++run < runs_end);
 
@@ -169,7 +171,9 @@ const cvp_gemm KERNEL(gemm_f32) = {.features = CVP_COMPILED_FEATURES,
                                    .operands = CVP_F32,
                                    .most_blocks = GEMM_BLOCKS,
                                    .best_blocks = GEMM_BEST_BLOCKS,
-                                   .lanes = VEC_LANES, .rows = {GEMM_ROWS(1), GEMM_ROWS(2), GEMM_ROWS(3), GEMM_ROWS(4)},.step_terms = 1,
+                                   .lanes = VEC_LANES,
+                                   .rows = {GEMM_ROWS(1), GEMM_ROWS(2), GEMM_ROWS(3), GEMM_ROWS(4)},
+                                   .step_terms = 1,
                                    .pack = pack,
                                    .multiply = multiply,
                                    /* On two pipes. */

@@ -17,7 +17,8 @@ CVP_INLINE void microtile(const cvp_planar_gemm *call, const spot *at, int rows,
         EACH_VEC sum[r][v] = bias;
     }
     const float *src = at->src, *weights = at->weights;
-    const ptrdiff_t *term = call->terms, *const terms_end = term + call->term_count, step = call->rows;
+    const ptrdiff_t *term = call->terms, *const terms_end = term + call->term_count,
+                    step = call->rows;
     do {
         cvp_prefetch_step(call->prefetches);
         const ptrdiff_t *const end = term + cvp_min(terms_end - term, TERMS_PER_STEP);
@@ -36,8 +37,9 @@ CVP_INLINE void microtile(const cvp_planar_gemm *call, const spot *at, int rows,
     OPAQUE(at);
     const int lanes = at->pixels - (vecs - 1) * VEC_LANES;
     finish((vec *)sum, &call->sink,
-           (placement){rows, vecs, MOST_VECS, .first = at->dst, .row_step = call->dst_channel_stride,
-                       .block_stride = CVP_BLOCK, .lanes = lanes, .width = lanes});
+           (placement){rows, vecs, MOST_VECS, .first = at->dst,
+                       .row_step = call->dst_channel_stride, .block_stride = CVP_BLOCK,
+                       .lanes = lanes, .width = lanes});
 }
 
 typedef void shape_function(const cvp_planar_gemm *, const spot *);
@@ -65,7 +67,8 @@ void KERNEL(planar_gemm)(const cvp_planar_gemm *call) {
                        (int)cvp_min(width * VEC_LANES, call->pixels - x)};
             /* The channels in turn, while these pixels are in L1. */
             for (; at.channel < call->channels; at.channel += call->rows) {
-                shapes[(width - 1) * MOST_ROWS + cvp_min(call->rows, call->channels - at.channel) - 1](call, &at);
+                shapes[(width - 1) * MOST_ROWS + cvp_min(call->rows, call->channels - at.channel) -
+                       1](call, &at);
                 at.weights += call->group_stride;
                 at.dst += call->rows * call->dst_channel_stride;
             }

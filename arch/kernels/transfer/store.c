@@ -33,7 +33,8 @@ CVP_INLINE void store_interleaved(const cvp_patch *patch, const cvp_sink *sink, 
         ptrdiff_t at = row * p.row_stride;
         for (int64_t x = 0; x < p.pixels; x++, at += p.pixel_stride, scratch += CVP_BLOCK)
             for (int lane = 0; lane < width; lane += VEC_LANES) {
-                const int n = lanes == width && lanes % VEC_LANES == 0 ? VEC_LANES : vec_part(lanes, lane);
+                const int n =
+                    lanes == width && lanes % VEC_LANES == 0 ? VEC_LANES : vec_part(lanes, lane);
                 vec sum = load_elements(scratch, CVP_F32, lane, n) + bias[lane / VEC_LANES];
                 placement to = place(v, at + lane, n, lane, false);
                 to.width = width % VEC_LANES == 0 ? VEC_LANES : vec_part(width, lane);

@@ -41,9 +41,9 @@ CVP_INLINE void to_positions(const cvp_transform *t, const float *src, float *ds
 }
 
 CVP_INLINE void to_outputs(const cvp_transform *t, const float *src, ptrdiff_t at, int lane,
-                           int points, bool sinks) {
+                           int points, bool whole, bool sinks) {
     /* A pair's sum feeds the even outputs and its difference the odd ones. */
-    vec paired[2][CVP_MAX_PAIRS];
+    vec paired[2][CVP_MAX_PAIRS], y[CVP_MAX_POINTS - 1];
     CVP_UNROLL
     for (int pair = 0; pair < cvp_pairs(points); pair++, src += 2 * t->src_step) {
         OPAQUE(src);
@@ -51,31 +51,42 @@ CVP_INLINE void to_outputs(const cvp_transform *t, const float *src, ptrdiff_t a
         paired[0][pair] = plus + minus;
         paired[1][pair] = plus - minus;
     }
-    const vec bias = load_bias(sinks ? t->sink.epilogue.bias : NULL, lane);
+    const vec bias = load_bias(t->sink.epilogue.bias, lane);
+    const int most = points - 1 - whole, length = whole ? most : t->length,
+              end = whole ? most : t->end;
     CVP_UNROLL
-    for (int i = 0; i < points - 1; i++, at += t->dst_step) {
-        vec y = times(cvp_power(cvp_pair_point(points, 0), i), paired[i % 2][0]);
+    for (int i = 0; i < most; i++) {
+        y[i] = times(cvp_power(cvp_pair_point(points, 0), i), paired[i % 2][0]);
         if (i == 0 && cvp_has_zero(points))
-            y += vec_load(src);
+            y[i] += vec_load(src);
         CVP_UNROLL
         for (int pair = 1; pair < cvp_pairs(points); pair++)
-            y = add_times(y, cvp_power(cvp_pair_point(points, pair), i), paired[i % 2][pair]);
-        const bool last = i == points - 2 || i + 1 == t->end;
-        if (last && i + 1 == t->length)
-            y += vec_load(src + cvp_has_zero(points) * t->src_step);
-        OPAQUE(at);
+            y[i] = add_times(y[i], cvp_power(cvp_pair_point(points, pair), i), paired[i % 2][pair]);
+        if (i + 1 == length)
+            y[i] += vec_load(src + cvp_has_zero(points) * t->src_step);
         if (sinks)
-            finish((vec[]){y + bias}, &t->sink, place_at(at));
-        else
-            vec_store((float *)t->sink.data + at, y);
-        if (last)
-            return;
+            y[i] += bias;
     }
+    const placement to = {most,
+                          1,
+                          1,
+                          most - end,
+                          .first = at,
+                          .row_step = t->dst_step,
+                          .lanes = VEC_LANES,
+                          .width = VEC_LANES};
+    if (sinks)
+        finish(y, &t->sink, to);
+    else
+        store_sums(y, t->sink.data, CVP_F32, to);
 }
 
-typedef enum variant { WHOLE_INPUTS, CUT_INPUTS, STORED_OUTPUTS, SUNK_OUTPUTS } variant;
+/** What a body is specialised for. A `whole` tile has all its inputs, or outputs of three taps. */
+typedef struct variant {
+    bool outputs, whole, sinks;
+} variant;
 
-CVP_INLINE void sweep(const cvp_transform *transform, int points, variant kind) {
+CVP_INLINE void sweep(const cvp_transform *transform, int points, variant v) {
     const cvp_transform t = *transform;
     const char *upcoming = t.upcoming;
     for (int64_t i = 0; i < t.loop[0].count; i++)
@@ -88,13 +99,13 @@ CVP_INLINE void sweep(const cvp_transform *transform, int points, variant kind) 
                 for (ptrdiff_t line = 0; line < (points + 1) / 2; line++)
                     CVP_PREFETCH_L2(upcoming + line * CVP_CACHE_LINE);
                 upcoming += t.pace;
-#pragma GCC unroll 1
+#pragma GCC unroll 2
                 for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES) {
-                    if (kind == STORED_OUTPUTS || kind == SUNK_OUTPUTS)
-                        to_outputs(&t, src + lane, at + lane, lane, points, kind == SUNK_OUTPUTS);
+                    if (v.outputs)
+                        to_outputs(&t, src + lane, at + lane, lane, points, v.whole, v.sinks);
                     else
                         to_positions(&t, src + lane, (float *)t.sink.data + at + lane, points,
-                                     kind == WHOLE_INPUTS);
+                                     v.whole);
                 }
                 src += t.loop[2].src;
                 at += t.loop[2].dst;
@@ -102,24 +113,31 @@ CVP_INLINE void sweep(const cvp_transform *transform, int points, variant kind) 
         }
 }
 
-CVP_INLINE void sweep_any(const cvp_transform *transform, variant kind) {
+CVP_INLINE void sweep_any(const cvp_transform *transform, variant v) {
     CVP_UNROLL
     for (int points = CVP_MIN_POINTS; points <= CVP_MAX_POINTS; points++)
         if (transform->points == points)
-            sweep(transform, points, kind);
+            sweep(transform, points, v);
 }
 
 void KERNEL(transform_inputs)(const cvp_transform *transform) {
     if (transform->end - transform->begin == transform->points)
-        sweep_any(transform, WHOLE_INPUTS);
+        sweep_any(transform, (variant){.whole = true});
     else
-        sweep_any(transform, CUT_INPUTS);
+        sweep_any(transform, (variant){0});
 }
 
 void KERNEL(transform_outputs)(const cvp_transform *transform) {
-    if (transform->sink.epilogue.bias || transform->sink.epilogue.residual ||
-        transform->sink.epilogue.clamps || transform->sink.type != CVP_F32)
-        sweep_any(transform, SUNK_OUTPUTS);
+    const cvp_epilogue *e = &transform->sink.epilogue;
+    const bool sinks = e->bias || e->residual || e->clamps || transform->sink.type != CVP_F32;
+    const bool whole =
+        transform->end == transform->points - 2 && transform->length == transform->end;
+    if (whole && sinks)
+        sweep_any(transform, (variant){true, true, true});
+    else if (whole)
+        sweep_any(transform, (variant){true, true, false});
+    else if (sinks)
+        sweep_any(transform, (variant){true, false, true});
     else
-        sweep_any(transform, STORED_OUTPUTS);
+        sweep_any(transform, (variant){true, false, false});
 }

@@ -1,5 +1,7 @@
 #include "conv/algorithms/box.h"
 
+#include "conv/algorithms/cost.h"
+
 cvp_box cvp_fit_box(const cvp_problem *problem, const int64_t unit[CVP_AXES], int64_t pixels,
                     int64_t inputs) {
     cvp_box box = {.images = 1};
@@ -29,10 +31,36 @@ cvp_box cvp_fit_box(const cvp_problem *problem, const int64_t unit[CVP_AXES], in
     return box;
 }
 
+double cvp_weight_cycles(const cvp_problem *problem, double bytes) {
+    const cvp_machine *m = problem->machine;
+    const bool near = bytes <= (double)m->cached_weight_bytes;
+    return (double)problem->groups * bytes / CVP_CACHE_LINE *
+           (near ? m->repeated_weight_line : m->repeated_far_weight_line);
+}
+
+static cvp_repeats count_repeats(const cvp_problem *problem, bool spans_groups) {
+    const cvp_machine *m = problem->machine;
+    const double weights = (double)problem->in_channels * (double)problem->out_channels *
+                           (double)cvp_tap_count(problem->axis);
+    cvp_repeats repeats = {m->job, cvp_weight_cycles(problem, weights * sizeof(float)),
+                           .channels_apart = spans_groups};
+    repeats.inputs = (double)problem->batch * (double)(problem->groups * problem->in_channels) /
+                     CVP_BLOCK * cvp_transfer_cycles(problem, &problem->src, false);
+    for (int a = 0; a < CVP_AXES; a++) {
+        const cvp_axis *axis = &problem->axis[a];
+        repeats.inputs *= (double)axis->in;
+        repeats.halo[a] = ((double)cvp_max(cvp_span(axis, 1) - axis->stride, 0) +
+                           (a == 2 ? m->row_start_inputs : 0)) /
+                          (double)axis->stride;
+    }
+    return repeats;
+}
+
 cvp_box cvp_cut_grid(const cvp_problem *problem, bool spans_groups, cvp_box box,
                      const int64_t unit[CVP_AXES], int64_t channels, int64_t channel_unit,
                      cvp_grid *grid) {
     const int64_t joined = spans_groups ? problem->groups : 1;
+    grid->repeats = count_repeats(problem, spans_groups);
     grid->split[CVP_GRID_IMAGE] = cvp_split_by(problem->batch, 1, box.images);
     grid->split[CVP_GRID_GROUP] = cvp_split_by(problem->groups / joined, 1, 1);
     grid->split[CVP_GRID_CHANNEL] =

@@ -19,11 +19,15 @@ cvp_box cvp_fit_box(const cvp_problem *problem, const int64_t unit[CVP_AXES], in
 
 /**
  * Cuts `grid` into such boxes, of `channels` channels in units of `channel_unit`, and gives the
- * largest that results. Each task has one group, or all if the channels count across them.
+ * largest that results. It also sets what finer cuts repeat. Each task has one group, or all if the
+ * channels count across them.
  */
 cvp_box cvp_cut_grid(const cvp_problem *problem, bool spans_groups, cvp_box box,
                      const int64_t unit[CVP_AXES], int64_t channels, int64_t channel_unit,
                      cvp_grid *grid);
+
+/** The cycles for streaming weights of this size once more, in all groups. */
+double cvp_weight_cycles(const cvp_problem *problem, double bytes);
 
 static inline int64_t cvp_box_pixels(const cvp_box *box) {
     return box->images * cvp_volume(box->out);

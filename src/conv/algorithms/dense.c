@@ -125,7 +125,8 @@ char *cvp_pack_product(const cvp_problem *problem, const cvp_recipe *recipe,
 void cvp_describe_product(const cvp_problem *problem, const cvp_recipe *recipe, char *text,
                           size_t size) {
     const cvp_gemm *gemm = problem->gemm;
-    const int width = (int)cvp_round_up(cvp_next_panel(gemm, recipe->panel, problem->out_channels), gemm->lanes);
+    const int width =
+        (int)cvp_round_up(cvp_next_panel(gemm, recipe->panel, problem->out_channels), gemm->lanes);
     (void)snprintf(text, size, "%dx%d%s", (int)cvp_microtile_rows(problem->gemm, width), width,
                    recipe->planar ? " from planes" : "");
 }

@@ -90,8 +90,9 @@ char *cvp_pack_product(const cvp_problem *problem, const cvp_recipe *recipe,
                        const cvp_filter *filter, int64_t block, void *weights);
 
 /** Cuts `grid` like cvp_cut_grid, into tasks of whole panels. */
-static inline cvp_box cvp_cut_panels(const cvp_problem *problem, const cvp_recipe *recipe, cvp_box box,
-                                     const int64_t unit[CVP_AXES], int64_t channels, cvp_grid *grid) {
+static inline cvp_box cvp_cut_panels(const cvp_problem *problem, const cvp_recipe *recipe,
+                                     cvp_box box, const int64_t unit[CVP_AXES], int64_t channels,
+                                     cvp_grid *grid) {
     box = cvp_cut_grid(problem, false, box, unit, channels, recipe->panel, grid);
     cvp_join_tail(&grid->split[CVP_GRID_CHANNEL], cvp_panel_tail(problem->gemm, recipe->panel));
     return box;

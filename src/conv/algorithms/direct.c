@@ -29,7 +29,9 @@ static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, const cvp
     cvp_footprint(axis, box->out, size);
     w.staged = cvp_take_images(arena, box->images, problem->gemm->operands, problem->in_channels,
                                size, recipe->planar);
-    w.sums = cvp_take_images(arena, box->images, CVP_F32, recipe->panel + cvp_panel_tail(problem->gemm, recipe->panel), box->out, false);
+    w.sums = cvp_take_images(arena, box->images, CVP_F32,
+                             recipe->panel + cvp_panel_tail(problem->gemm, recipe->panel), box->out,
+                             false);
     w.totals = cvp_take_totals(arena, pixels, recipe->panel, depth_of(problem, recipe, axis));
     w.prefetch_list = cvp_take_prefetches(arena, problem);
     return w;
@@ -41,9 +43,10 @@ static cvp_box choose_box(const cvp_problem *problem, bool planar, int64_t unit[
     const int64_t channels = cvp_staged_channels(problem, planar);
     /* A row is cut into whole vectors where it is transposed, and else into microtiles. */
     unit[0] = unit[1] = 1;
-    unit[2] = cvp_is_planar(&problem->src) || cvp_is_planar(&problem->dst) || planar
-                  ? CVP_BLOCK
-                  : cvp_microtile_rows(problem->gemm, problem->gemm->best_blocks * (int64_t)CVP_BLOCK);
+    unit[2] =
+        cvp_is_planar(&problem->src) || cvp_is_planar(&problem->dst) || planar
+            ? CVP_BLOCK
+            : cvp_microtile_rows(problem->gemm, problem->gemm->best_blocks * (int64_t)CVP_BLOCK);
     if (!cvp_can_stage(problem, unit, channels))
         unit[2] = 1;
     return cvp_fit_box(problem, unit, m->direct_pixels,
@@ -83,7 +86,6 @@ static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_g
     int64_t unit[CVP_AXES];
     cvp_box box = choose_box(problem, recipe->planar, unit);
     box = cvp_cut_panels(problem, recipe, box, unit, problem->out_channels, grid);
-    grid->prefers_channels = (double)problem->out_channels > cvp_output_pixels(problem);
     cvp_arena arena = {0};
     lay_out(&arena, problem, recipe, problem->axis, &box);
     grid->scratch_bytes = (size_t)arena.used;
@@ -172,7 +174,8 @@ static void run(const cvp_job *job, void *scratch) {
         cvp_set_weights(&product, job, job->weights + cvp_panel_bytes(problem->gemm, depth, first),
                         depth);
         if (!output.direct)
- product.panels.channels = cvp_next_panel(problem->gemm, job->recipe->panel, channels - first);
+            product.panels.channels =
+                cvp_next_panel(problem->gemm, job->recipe->panel, channels - first);
         product.sink = cvp_output_sink(&output, first, 0);
         multiply_stretches(job, &product, &stretch, &source, output.target);
         cvp_close_channels(&output, first, product.panels.channels);

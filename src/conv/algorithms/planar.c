@@ -29,30 +29,35 @@ static int64_t channel_unit(const cvp_problem *problem) {
 /** The channels in a microtile. Those of a single unit are shared out evenly. */
 static int64_t microtile_rows(const cvp_problem *problem) {
     const int64_t most = problem->kernels->planar_rows, channels = problem->out_channels;
-    return channels > channel_unit(problem) ? most : cvp_ceil_div(channels, cvp_ceil_div(channels, most));
+    return channels > channel_unit(problem) ? most
+                                            : cvp_ceil_div(channels, cvp_ceil_div(channels, most));
 }
 
 /** Whether the source needs no staging. With many channels, a compact copy pays for itself. */
 static bool reads_in_place(const cvp_problem *problem) {
     const cvp_view *src = &problem->src;
     return cvp_is_pointwise(&problem->axis[0]) && cvp_is_pointwise(&problem->axis[2]) &&
-           cvp_is_pointwise(&problem->axis[1]) && src->type == CVP_F32 && cvp_is_planar(src) && src->stride[2] == 1 &&
-           problem->out_channels <= channel_unit(problem);
+           cvp_is_pointwise(&problem->axis[1]) && src->type == CVP_F32 && cvp_is_planar(src) &&
+           src->stride[2] == 1 && problem->out_channels <= channel_unit(problem);
 }
 
 static cvp_writer writer_for(const cvp_problem *problem, const cvp_axis axis[CVP_AXES]) {
     const int64_t terms = count_terms(problem, axis);
     /* In place each plane is a stream, and a CPU follows only so many. */
-    const int64_t passes = reads_in_place(problem) ? cvp_ceil_div(terms, problem->machine->streams) : 1;
-    return (cvp_writer){.planar = true, .partial = true, .passes = cvp_max(cvp_min(passes, CVP_PASSES_PER_CARRY), cvp_count_passes(terms))};
+    const int64_t passes =
+        reads_in_place(problem) ? cvp_ceil_div(terms, problem->machine->streams) : 1;
+    return (cvp_writer){
+        .planar = true,
+        .partial = true,
+        .passes = cvp_max(cvp_min(passes, CVP_PASSES_PER_CARRY), cvp_count_passes(terms))};
 }
 
 static workspace lay_out(cvp_arena *arena, const cvp_problem *problem,
                          const cvp_axis axis[CVP_AXES], const cvp_box *box) {
     workspace w;
-    w.planes = cvp_take_planes(arena, problem, axis, box, reads_in_place(problem) ? CVP_BLOCK : box->out[2],
-                               cvp_min(channel_unit(problem), problem->out_channels),
-                               writer_for(problem, axis).passes);
+    w.planes = cvp_take_planes(
+        arena, problem, axis, box, reads_in_place(problem) ? CVP_BLOCK : box->out[2],
+        cvp_min(channel_unit(problem), problem->out_channels), writer_for(problem, axis).passes);
     w.terms = cvp_take(arena, count_terms(problem, axis), sizeof *w.terms);
     w.lines = cvp_take(arena, box->out[0] * box->out[1], sizeof *w.lines);
     return w;
@@ -65,7 +70,8 @@ static cvp_box choose_box(const cvp_problem *problem, int64_t unit[CVP_AXES]) {
     /* Rows that neighbouring boxes share call for larger boxes. */
     const cvp_machine *m = problem->machine;
     const int64_t floats = cvp_floats_in(m->planar_bytes) * (problem->axis[1].taps > 1 ? 2 : 1);
-    const int64_t inputs = floats / (reads_in_place(problem) ? problem->out_channels : problem->in_channels);
+    const int64_t inputs =
+        floats / (reads_in_place(problem) ? problem->out_channels : problem->in_channels);
     cvp_box box = cvp_fit_box(problem, unit, m->planar_pixels, inputs);
     box.images = 1;
     return box;
@@ -96,7 +102,8 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     const double multiplying = lines * across * down * microtile;
     const cvp_writer writer = writer_for(problem, problem->axis);
     const double passes = lines * across * down * (double)(writer.passes - 1) * m->planar_microtile;
-    const double transfers = cvp_plane_transfer_cycles(problem, &box, !reads_in_place(problem), writer);
+    const double transfers =
+        cvp_plane_transfer_cycles(problem, &box, !reads_in_place(problem), writer);
     const double boxes = cvp_output_pixels(problem) / (double)cvp_volume(box.out);
     return boxes * (m->job + multiplying + passes + transfers);
 }
@@ -176,8 +183,11 @@ static void run_box(const cvp_job *job, bool in_place, void *scratch) {
                           cvp_ceil_div(cvp_blocks(box.out[2]), problem->kernels->planar_blocks) *
                           cvp_ceil_div(job->dst.channels, rows) * cvp_blocks(terms);
     cvp_prefetches prefetches = cvp_list_prefetches(
-        job, (in_place ? 0 : CVP_FETCH_SRC) | (output.direct ? 0 : CVP_FETCH_DST), steps, w.planes.prefetch_list);
-    cvp_planar_gemm call = {.src = cvp_floats(staged), .rows = (int)rows, .group_stride = rows * terms,
+        job, (in_place ? 0 : CVP_FETCH_SRC) | (output.direct ? 0 : CVP_FETCH_DST), steps,
+        w.planes.prefetch_list);
+    cvp_planar_gemm call = {.src = cvp_floats(staged),
+                            .rows = (int)rows,
+                            .group_stride = rows * terms,
                             .lines = w.lines,
                             .lines_end = line,
                             .pixels = box.out[2],
@@ -201,7 +211,8 @@ static void run_box(const cvp_job *job, bool in_place, void *scratch) {
 
 static void run(const cvp_job *job, void *scratch) {
     /* Registers are read whole, so the last pixels of a row are staged in any case. */
-    const int64_t pixels = job->axis[2].out, whole = reads_in_place(job->problem) ? pixels / CVP_BLOCK * CVP_BLOCK : 0;
+    const int64_t pixels = job->axis[2].out,
+                  whole = reads_in_place(job->problem) ? pixels / CVP_BLOCK * CVP_BLOCK : 0;
     for (cvp_range part = {0, whole}; part.begin < pixels; part = (cvp_range){part.end, pixels}) {
         cvp_job cropped = *job;
         if (cvp_crop_axis(&cropped, 2, part))

@@ -25,8 +25,8 @@ static void staged_size(const cvp_axis axis[CVP_AXES], const cvp_box *box, int64
 }
 
 cvp_planes cvp_take_planes(cvp_arena *arena, const cvp_problem *problem,
-                           const cvp_axis axis[CVP_AXES], const cvp_box *box, int64_t staged_width, int64_t channels,
-                           int64_t passes) {
+                           const cvp_axis axis[CVP_AXES], const cvp_box *box, int64_t staged_width,
+                           int64_t channels, int64_t passes) {
     int64_t size[CVP_AXES];
     staged_size(axis, &(cvp_box){1, {box->out[0], box->out[1], staged_width}}, size);
     cvp_planes planes;
@@ -67,12 +67,15 @@ static double plane_cycles(const cvp_problem *problem, const cvp_view *tensor, i
            planes * vectors * cvp_transfer_cycles(problem, tensor, true);
 }
 
-double cvp_plane_transfer_cycles(const cvp_problem *problem, const cvp_box *box, bool stages, cvp_writer writer) {
+double cvp_plane_transfer_cycles(const cvp_problem *problem, const cvp_box *box, bool stages,
+                                 cvp_writer writer) {
     int64_t size[CVP_AXES];
     staged_size(problem->axis, box, size);
     const cvp_axis *width = &problem->axis[2];
-    const double staging = !stages ? 0 : (double)count_residues(width) * plane_cycles(problem, &problem->src, problem->in_channels,
-                                                     width->stride * problem->src.stride[2], size);
+    const double staging = !stages ? 0
+                                   : (double)count_residues(width) *
+                                         plane_cycles(problem, &problem->src, problem->in_channels,
+                                                      width->stride * problem->src.stride[2], size);
     const double storing = cvp_stores_directly(problem, &problem->dst, writer)
                                ? 0
                                : plane_cycles(problem, &problem->dst, problem->out_channels,

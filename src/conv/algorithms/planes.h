@@ -18,10 +18,11 @@ typedef struct cvp_planes {
     uintptr_t *prefetch_list;
 } cvp_planes;
 
-/** Lays out the planes for `staged_width` outputs in each row of a box, with sums of `passes` passes for `channels` channels. */
+/** Lays out the planes for `staged_width` outputs in each row of a box, with sums of `passes`
+ * passes for `channels` channels. */
 cvp_planes cvp_take_planes(cvp_arena *arena, const cvp_problem *problem,
-                           const cvp_axis axis[CVP_AXES], const cvp_box *box, int64_t staged_width, int64_t channels,
-                           int64_t passes);
+                           const cvp_axis axis[CVP_AXES], const cvp_box *box, int64_t staged_width,
+                           int64_t channels, int64_t passes);
 
 void cvp_stage_planes(const cvp_job *job, const cvp_planes *planes);
 
@@ -34,6 +35,7 @@ static inline ptrdiff_t cvp_column_offset(const cvp_planes *planes, const cvp_ax
 }
 
 /** The cycles that a box spends on staging, if it `stages`, and on storing. */
-double cvp_plane_transfer_cycles(const cvp_problem *problem, const cvp_box *box, bool stages, cvp_writer writer);
+double cvp_plane_transfer_cycles(const cvp_problem *problem, const cvp_box *box, bool stages,
+                                 cvp_writer writer);
 
 #endif

@@ -47,8 +47,11 @@ static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, const cvp
     w.src_rows = cvp_take(arena, pixels, sizeof *w.src_rows);
     w.dst_rows = cvp_take(arena, pixels, sizeof *w.dst_rows);
     w.runs = cvp_take(arena, cvp_blocks(problem->in_channels), sizeof *w.runs);
-    w.staged = cvp_take(arena, cvp_max(pixels, cvp_min(reached_pixels(problem, box), most_staged(problem))) * cvp_staged_channels(problem, false),
-                        cvp_type_bytes(problem->gemm->operands));
+    w.staged =
+        cvp_take(arena,
+                 cvp_max(pixels, cvp_min(reached_pixels(problem, box), most_staged(problem))) *
+                     cvp_staged_channels(problem, false),
+                 cvp_type_bytes(problem->gemm->operands));
     w.sums = cvp_take_images(arena, box->images, CVP_F32, channels, box->out, false);
     const bool carries = cvp_tap_count(problem->axis) > taps_per_carry(problem);
     w.totals = cvp_take(arena, carries ? box->images * w.sums.image_stride : 0, sizeof(double));
@@ -95,8 +98,8 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
 }
 
 static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid) {
-    const cvp_box box = cvp_cut_panels(problem, recipe, choose_box(problem), CVP_ONE_PIXEL, task_channels(problem), grid);
-    grid->prefers_channels = true;
+    const cvp_box box = cvp_cut_panels(problem, recipe, choose_box(problem), CVP_ONE_PIXEL,
+                                       task_channels(problem), grid);
     cvp_arena arena = {0};
     lay_out(&arena, problem, recipe, &box, cvp_split_longest(&grid->split[CVP_GRID_CHANNEL]));
     grid->scratch_bytes = (size_t)arena.used;
@@ -170,7 +173,8 @@ static void stage_source(cvp_job *job, void *staged) {
     cvp_job inputs = *job;
     for (int a = 0; a < CVP_AXES; a++)
         inputs.axis[a].pad = 0;
-    const cvp_view copy = cvp_image_scratch(staged, problem->gemm->operands, problem->in_channels, job->src.size, false);
+    const cvp_view copy = cvp_image_scratch(staged, problem->gemm->operands, problem->in_channels,
+                                            job->src.size, false);
     job->src = cvp_window_source(&inputs, false, &copy);
 }
 

@@ -5,6 +5,7 @@
 #include "pool/methods/sweep.h"
 
 #include <math.h>
+#include <string.h>
 
 /** A long row goes as this many interleaved windows, whose sums do not wait for each other. */
 enum { WAYS = 8 };
@@ -28,11 +29,13 @@ int64_t cvp_pool_piecewise_scratch(const cvp_pool_plan *plan) {
     return arena.used;
 }
 
+static inline double combine(cvp_reduction kind, double total, double x) {
+    return kind == CVP_SUM ? total + x : x > total || isnan(x) ? x : total;
+}
+
 static void accumulate(cvp_reduction kind, double *total, const float *piece, int64_t channels) {
-    for (int64_t c = 0; c < channels && kind == CVP_SUM; c++)
-        total[c] += piece[c];
-    for (int64_t c = 0; c < channels && kind == CVP_MAXIMUM; c++)
-        total[c] = piece[c] > total[c] || isnan(piece[c]) ? piece[c] : total[c];
+    for (int64_t c = 0; c < channels; c++)
+        total[c] = combine(kind, total[c], piece[c]);
 }
 
 /** Reduces some taps of a window into `s.total`. Those of the width are a multiple of `ways`. */
@@ -88,43 +91,103 @@ static void reduce_window(const cvp_pool_plan *plan, const cvp_segment window[CV
         reduce_pieces(plan, part, 1, src, s);
 }
 
-static void pool_pixel(const cvp_pool_call *call, int64_t image, cvp_range channels,
-                       const int64_t o[CVP_AXES], sums s) {
-    const cvp_pool_plan *plan = call->plan;
+int64_t cvp_partials_bytes(const cvp_pool_plan *plan) {
+    const cvp_pool_problem *problem = &plan->problem;
+    if (plan->window_parts <= 1)
+        return 0;
+    return problem->batch * cvp_volume(problem->dst.size) * plan->window_parts *
+           cvp_round_up(problem->src.channels, CVP_BLOCK) * (int64_t)sizeof(double);
+}
+
+/** One output pixel of one image. */
+typedef struct output {
+    int64_t image, at[CVP_AXES];
     cvp_segment window[CVP_AXES];
     cvp_cut cuts[CVP_AXES];
-    double divisor = plan->problem.divisor;
-    for (int a = 0; a < CVP_AXES; a++) {
-        const cvp_pool_axis *axis = &plan->problem.axis[a];
-        cuts[a] = (cvp_cut){.segments = &window[a]};
-        cvp_cut_axis(axis, (cvp_range){o[a], o[a] + 1}, 1, &cuts[a]);
-        if (axis->has_factors)
-            divisor *= (double)cvp_counted(axis, o[a], window[a].taps);
+} output;
+
+static double *partial_of(const cvp_pool_call *call, const output *o, int64_t part) {
+    const cvp_pool_problem *problem = &call->plan->problem;
+    int64_t index = o->image;
+    for (int a = 0; a < CVP_AXES; a++)
+        index = index * problem->dst.size[a] + o->at[a];
+    return call->partials + (index * call->plan->window_parts + part) *
+                                cvp_round_up(problem->src.channels, CVP_BLOCK);
+}
+
+static void store_totals(const cvp_pool_call *call, const output *o, cvp_range channels, sums s) {
+    const cvp_pool_problem *problem = &call->plan->problem;
+    double divisor = problem->divisor;
+    for (int a = 0; a < CVP_AXES; a++)
+        if (problem->axis[a].has_factors)
+            divisor *= (double)cvp_counted(&problem->axis[a], o->at[a], o->window[a].taps);
+    for (int64_t i = 0; i < cvp_length(channels); i++)
+        s.piece[i] = (float)(s.total[i] / divisor);
+    const cvp_view dst = cvp_pool_destination(call, o->image, channels, o->cuts);
+    const cvp_view results = cvp_blocked_scratch(s.piece, dst.channels, dst.size);
+    cvp_store(problem->kernels, &results, &dst, NULL);
+}
+
+/** Each takes some channels of an output, whose totals are at their start. */
+typedef void step(const cvp_pool_call *call, const output *o, int64_t part, cvp_range channels,
+                  sums s);
+
+static void reduce_part(const cvp_pool_call *call, const output *o, int64_t part,
+                        cvp_range channels, sums s) {
+    const cvp_pool_plan *plan = call->plan;
+    cvp_segment window[CVP_AXES] = {o->window[0], o->window[1], o->window[2]};
+    const int a = plan->parted_axis;
+    const cvp_range taps = cvp_share(window[a].taps, plan->window_parts, part);
+    window[a].in += taps.begin * plan->problem.axis[a].window.dilation;
+    window[a].taps = cvp_length(taps);
+    const cvp_pool_input src = cvp_pool_source(call, o->image, channels, o->cuts);
+    reduce_window(plan, window, &src, s);
+    if (plan->window_parts == 1)
+        store_totals(call, o, channels, s);
+    else
+        memcpy(partial_of(call, o, part) + channels.begin, s.total,
+               (size_t)cvp_length(channels) * sizeof *s.total);
+}
+
+static void join_parts(const cvp_pool_call *call, const output *o, int64_t part, cvp_range channels,
+                       sums s) {
+    for (; part < call->plan->window_parts; part++) {
+        const double *partial = partial_of(call, o, part) + channels.begin;
+        for (int64_t c = 0; c < cvp_length(channels); c++)
+            s.total[c] = combine(call->plan->problem.kind, s.total[c], partial[c]);
     }
-    for (cvp_range c = channels; c.begin < channels.end; c.begin = c.end) {
-        const int64_t count = cvp_step_channels(plan, c.begin, channels.end);
-        c.end = c.begin + count;
-        const cvp_pool_input src = cvp_pool_source(call, image, c, cuts);
-        for (int64_t i = 0; i < count; i++)
-            s.total[i] = plan->problem.kind == CVP_MAXIMUM ? -INFINITY : 0;
-        reduce_window(plan, window, &src, s);
-        for (int64_t i = 0; i < count; i++)
-            s.piece[i] = (float)(s.total[i] / divisor);
-        const cvp_view dst = cvp_pool_destination(call, image, c, cuts);
-        const cvp_view buffer = cvp_blocked_scratch(s.piece, count, dst.size);
-        cvp_store(plan->problem.kernels, &buffer, &dst, NULL);
-    }
+    store_totals(call, o, channels, s);
+}
+
+static void visit_outputs(const cvp_pool_call *call, const cvp_range box[CVP_GRID_AXES],
+                          step *visit, void *scratch) {
+    const cvp_pool_plan *plan = call->plan;
+    const sums s = lay_out(plan, &(cvp_arena){scratch, 0});
+    const cvp_range images = box[CVP_GRID_IMAGE], channels = box[CVP_GRID_CHANNEL],
+                    *space = &box[CVP_GRID_SPACE];
+    output o;
+    for (o.image = images.begin; o.image < images.end; o.image++)
+        for (o.at[0] = space[0].begin; o.at[0] < space[0].end; o.at[0]++)
+            for (o.at[1] = space[1].begin; o.at[1] < space[1].end; o.at[1]++)
+                for (o.at[2] = space[2].begin; o.at[2] < space[2].end; o.at[2]++) {
+                    for (int a = 0; a < CVP_AXES; a++) {
+                        o.cuts[a] = (cvp_cut){.segments = &o.window[a]};
+                        cvp_cut_axis(&plan->problem.axis[a], (cvp_range){o.at[a], o.at[a] + 1}, 1,
+                                     &o.cuts[a]);
+                    }
+                    for (cvp_range c = channels; c.begin < channels.end; c.begin = c.end) {
+                        c.end = c.begin + cvp_step_channels(plan, c.begin, channels.end);
+                        for (int64_t i = 0; i < cvp_length(c); i++)
+                            s.total[i] = plan->problem.kind == CVP_MAXIMUM ? -INFINITY : 0;
+                        visit(call, &o, box[CVP_GRID_GROUP].begin, c, s);
+                    }
+                }
 }
 
 void cvp_pool_piecewise(const void *context, const cvp_range box[CVP_GRID_AXES], void *scratch) {
-    const cvp_pool_call *call = context;
-    cvp_arena arena = {scratch, 0};
-    const sums s = lay_out(call->plan, &arena);
-    const cvp_range images = box[CVP_GRID_IMAGE], *space = &box[CVP_GRID_SPACE];
-    int64_t o[CVP_AXES];
-    for (int64_t image = images.begin; image < images.end; image++)
-        for (o[0] = space[0].begin; o[0] < space[0].end; o[0]++)
-            for (o[1] = space[1].begin; o[1] < space[1].end; o[1]++)
-                for (o[2] = space[2].begin; o[2] < space[2].end; o[2]++)
-                    pool_pixel(call, image, box[CVP_GRID_CHANNEL], o, s);
+    visit_outputs(context, box, reduce_part, scratch);
+}
+
+void cvp_join_partials(const void *context, const cvp_range box[CVP_GRID_AXES], void *scratch) {
+    visit_outputs(context, box, join_parts, scratch);
 }

@@ -115,7 +115,6 @@ static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_g
     const int64_t blocks = cvp_max(
         task_blocks(problem), pixels_in(problem->machine->depthwise_bytes) / cvp_volume(box.out));
     box = cvp_cut_grid(problem, true, box, unit, blocks * CVP_BLOCK, CVP_BLOCK, grid);
-    grid->prefers_channels = task_blocks(problem) == 1;
     cvp_arena arena = {0};
     lay_out(&arena, problem, problem->axis, &box);
     grid->scratch_bytes = (size_t)arena.used;

@@ -63,7 +63,8 @@ static inline int64_t cvp_count_planes(const cvp_problem *problem) {
 }
 
 /** Whether a kernel that reads `unit` lanes at a time finds those for `dst` in place. */
-bool cvp_has_lanes_for(const cvp_problem *problem, const cvp_view *src, const cvp_view *dst, int64_t unit);
+bool cvp_has_lanes_for(const cvp_problem *problem, const cvp_view *src, const cvp_view *dst,
+                       int64_t unit);
 
 /** The lanes that the job's blocks have, and up to which they are written. */
 static inline int cvp_block_lanes(const cvp_block_job *blocks) {
@@ -71,7 +72,8 @@ static inline int cvp_block_lanes(const cvp_block_job *blocks) {
 }
 
 static inline int cvp_block_width(const cvp_block_job *blocks) {
-    return blocks->output.direct && blocks->job->dst.spare_lanes ? CVP_BLOCK : cvp_block_lanes(blocks);
+    return blocks->output.direct && blocks->job->dst.spare_lanes ? CVP_BLOCK
+                                                                 : cvp_block_lanes(blocks);
 }
 
 /** The source for the job's block of outputs from `channel` on, which it stages if it must. */

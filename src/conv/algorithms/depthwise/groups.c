@@ -20,7 +20,8 @@ bool cvp_spreads(const cvp_problem *problem) {
     return (problem->in_channels > 1 || problem->out_channels > 1) && !cvp_shuffles(problem);
 }
 
-bool cvp_has_lanes_for(const cvp_problem *problem, const cvp_view *src, const cvp_view *dst, int64_t unit) {
+bool cvp_has_lanes_for(const cvp_problem *problem, const cvp_view *src, const cvp_view *dst,
+                       int64_t unit) {
     return !cvp_spreads(problem) && cvp_has_whole_blocks(src) &&
            (dst->channels % unit == 0 || src->spare_lanes);
 }

@@ -7,7 +7,8 @@ static cvp_slide_passes cut_window(const cvp_problem *problem, const cvp_axis ax
 
 static cvp_route route(const cvp_problem *problem, const cvp_axis axis[CVP_AXES],
                        const cvp_view *src, const cvp_view *dst) {
-    return (cvp_route){cvp_has_lanes_for(problem, src, dst, problem->kernels->lanes) && src->type == CVP_F32,
+    return (cvp_route){cvp_has_lanes_for(problem, src, dst, problem->kernels->lanes) &&
+                           src->type == CVP_F32,
                        {.partial = true, .passes = cut_window(problem, axis).count}};
 }
 

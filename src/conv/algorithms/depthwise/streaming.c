@@ -4,7 +4,9 @@
 
 #include <stdio.h>
 
-static bool mixes(const cvp_problem *problem) { return cvp_shuffles(problem) && problem->in_channels > 1; }
+static bool mixes(const cvp_problem *problem) {
+    return cvp_shuffles(problem) && problem->in_channels > 1;
+}
 
 static cvp_route route(const cvp_problem *problem, const cvp_axis axis[CVP_AXES],
                        const cvp_view *src, const cvp_view *dst) {

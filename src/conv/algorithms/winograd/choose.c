@@ -64,21 +64,25 @@ static int64_t wanted_tiles(const cvp_machine *m, double weight_bytes, double po
     return positions <= CVP_MAX_POINTS ? 2 * tiles : tiles;
 }
 
-static cvp_box choose_box(const cvp_problem *problem, const cvp_nest *nest) {
-    int64_t unit[CVP_AXES];
+cvp_box cvp_fit_tiles(const cvp_problem *problem, const cvp_nest *nest, int64_t tiles) {
+    int64_t unit[CVP_AXES], pixels = tiles;
     nest_units(nest, unit);
     /* Count in units, so that partial tiles at the edges count in full. */
     cvp_problem padded = *problem;
-    for (int a = 0; a < CVP_AXES; a++)
+    for (int a = 0; a < CVP_AXES; a++) {
         padded.axis[a].out = cvp_round_up(problem->axis[a].out, unit[a]);
-    int64_t pixels = wanted_tiles(problem->machine, (double)cvp_transformed_bytes(problem, nest),
-                                  (double)nest->positions);
-    for (int a = 0; a < CVP_AXES; a++)
         pixels *= nest->tiling[a].outputs;
-    for (;; pixels = pixels * 2 / 3) {
-        const cvp_box box = cvp_fit_box(&padded, unit, pixels, INT64_MAX / 2);
-        if (pixels == 0 ||
-            cvp_winograd_scratch_bytes(problem, nest, &box) <= problem->machine->scratch_bytes)
+    }
+    return cvp_fit_box(&padded, unit, pixels, INT64_MAX / 2);
+}
+
+static cvp_box choose_box(const cvp_problem *problem, const cvp_nest *nest) {
+    const cvp_machine *m = problem->machine;
+    for (int64_t tiles =
+             wanted_tiles(m, (double)cvp_transformed_bytes(problem, nest), (double)nest->positions);
+         ; tiles = tiles * 2 / 3) {
+        const cvp_box box = cvp_fit_tiles(problem, nest, tiles);
+        if (tiles == 0 || cvp_winograd_scratch_bytes(problem, nest, &box) <= m->scratch_bytes)
             return box;
     }
 }
@@ -186,8 +190,8 @@ double cvp_winograd_choose(const cvp_problem *problem, cvp_recipe *recipe) {
     int count[CVP_AXES];
     for (int a = 0; a < CVP_AXES; a++)
         count[a] = list_options(problem, tried.planar, a, options[a]);
-    const double per_product = (double)problem->in_channels *
-                               (double)problem->out_channels / CVP_BLOCK * problem->gemm->block_cycles;
+    const double per_product = (double)problem->in_channels * (double)problem->out_channels /
+                               CVP_BLOCK * problem->gemm->block_cycles;
     double least = INFINITY;
     for (int d = count[0] - 1; d >= 0; d--)
         for (int h = count[1] - 1; h >= 0; h--)
@@ -220,11 +224,18 @@ void cvp_winograd_schedule(const cvp_problem *problem, const cvp_recipe *recipe,
     const cvp_nest nest = cvp_make_nest(problem->axis, recipe);
     int64_t unit[CVP_AXES];
     nest_units(&nest, unit);
-    const cvp_box box = cvp_cut_panels(problem, recipe, choose_box(problem, &nest), unit, problem->out_channels, grid);
-    /* Sharing out channels repeats the input transforms; sharing out tiles repeats the weights. */
-    grid->prefers_channels =
-        problem->out_channels >= 128 &&
-        (double)cvp_box_pixels(&box) >= cvp_output_pixels(problem) * (double)problem->batch;
+    const cvp_box box = cvp_cut_panels(problem, recipe, choose_box(problem, &nest), unit,
+                                       problem->out_channels, grid);
+    double expansion = 1;
+    for (int a = 0; a < CVP_AXES; a++)
+        if (nest.tiling[a].points > 1)
+            expansion *= cvp_products(&nest.tiling[a]) /
+                         (double)(nest.tiling[a].outputs * problem->axis[a].stride);
+    const cvp_machine *m = problem->machine;
+    grid->repeats.task = m->winograd_job;
+    grid->repeats.weights =
+        cvp_weight_cycles(problem, (double)cvp_transformed_bytes(problem, &nest));
+    grid->repeats.inputs *= 1 + expansion * m->winograd_input_factor;
     cvp_box whole_tiles = box;
     for (int a = 0; a < CVP_AXES; a++)
         whole_tiles.out[a] = cvp_round_up(box.out[a], unit[a]);

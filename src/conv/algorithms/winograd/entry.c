@@ -23,4 +23,5 @@ const cvp_algorithm cvp_winograd = {.name = "winograd",
                                     .packed_bytes = cvp_winograd_packed_bytes,
                                     .pack = cvp_winograd_pack,
                                     .run = cvp_winograd_run,
+                                    .teamwork = &cvp_winograd_teamwork,
                                     .describe = describe};

@@ -82,6 +82,9 @@ int cvp_accurate_pass(const cvp_problem *problem, const cvp_tiling *const tiling
 
 /* choose.c */
 double cvp_winograd_choose(const cvp_problem *problem, cvp_recipe *recipe);
+
+/** The box of at most `tiles` tiles, in whole units, with the longest rows. */
+cvp_box cvp_fit_tiles(const cvp_problem *problem, const cvp_nest *nest, int64_t tiles);
 void cvp_winograd_schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid);
 
 /* weights.c: those of each position, then the direct ones for repairs, then the channels' scales.
@@ -104,6 +107,9 @@ const float *cvp_channel_scales(const cvp_job *job);
 int64_t cvp_winograd_scratch_bytes(const cvp_problem *problem, const cvp_nest *nest,
                                    const cvp_box *box);
 void cvp_winograd_run(const cvp_job *job, void *scratch);
+
+/* team.c */
+extern const cvp_teamwork cvp_winograd_teamwork;
 
 /* transforms.c */
 

@@ -1,0 +1,114 @@
+/* The second step: one product at each position. */
+#include "conv/algorithms/prefetch.h"
+#include "conv/algorithms/winograd/engine.h"
+
+/** The input stack at its first position, as the source of a product. */
+static cvp_view product_source(const cvp_engine *e) {
+    cvp_view source = e->in.tiles;
+    source.channels = e->job->problem->in_channels;
+    if (e->nest.planar) {
+        source.stride[2] = 1;
+        source.lane_stride = source.block_stride;
+        source.block_stride *= CVP_BLOCK;
+    }
+    return source;
+}
+
+int64_t cvp_list_tiles(const cvp_engine *e, const bool *wanted) {
+    const cvp_view source = product_source(e);
+    const cvp_axis *inner = e->nest.inner;
+    const cvp_box tiles = {e->chunk.images,
+                           {e->chunk.tiles[0], e->chunk.tiles[1], e->chunk.tiles[2]}};
+    cvp_list_rows(&source, &tiles, (int64_t[]){inner[0].stride, inner[1].stride, inner[2].stride},
+                  e->src_rows);
+    cvp_list_rows(&e->out.tiles, &tiles, NULL, e->dst_rows);
+    const int64_t count = cvp_box_pixels(&tiles);
+    int64_t rows = wanted ? 0 : count;
+    for (int64_t tile = rows; tile < count; rows += wanted[tile++]) {
+        e->src_rows[rows] = e->src_rows[tile];
+        e->dst_rows[rows] = e->dst_rows[tile];
+    }
+    return rows;
+}
+
+/** Lists the runs of the first `pieces` pieces of each axis, from those of a single piece. */
+static int64_t list_pieces(const cvp_engine *e, const cvp_engine_scratch *s,
+                           const int pieces[CVP_AXES], int64_t runs_per_piece) {
+    const ptrdiff_t *stride = e->in.piece_stride;
+    cvp_run *run = s->runs;
+    for (int w = 0; w < pieces[2]; w++)
+        for (int h = 0; h < pieces[1]; h++)
+            for (int d = 0; d < pieces[0]; d++)
+                for (const cvp_run *one = s->piece_runs; one < s->piece_runs + runs_per_piece;
+                     one++)
+                    *run++ = (cvp_run){one->offset + d * stride[0] + h * stride[1] + w * stride[2],
+                                       one->length};
+    return run - s->runs;
+}
+
+/** The pieces in all positions before `at`. Only the last position of an axis has fewer. */
+static int64_t pieces_before(const cvp_tiling tiling[CVP_AXES], const int at[CVP_AXES]) {
+    int64_t before = 0, inner = 1;
+    for (int a = CVP_AXES - 1; a >= 0; inner *= cvp_products(&tiling[a--]))
+        before = before * cvp_pieces_at(&tiling[a], at[a]) + inner * at[a] * tiling[a].pieces;
+    return before;
+}
+
+void cvp_multiply_positions(const cvp_engine *e, const cvp_engine_scratch *scratch,
+                            cvp_range positions, cvp_range channels, cvp_range rows,
+                            uintptr_t *prefetch_list) {
+    cvp_job job = *e->job;
+    cvp_job_select(&job, channels.begin, cvp_length(channels));
+    const cvp_problem *problem = job.problem;
+    const cvp_nest *nest = &e->nest;
+    const cvp_tiling *tiling = nest->tiling;
+    const cvp_view source = product_source(e);
+    const int64_t runs_per_piece =
+        cvp_list_runs(problem, &source, nest->planar, nest->inner, scratch->piece_runs);
+    const int64_t piece_depth = cvp_depth_of(problem, nest->planar, source.channels, nest->inner);
+
+    /* Larger weights would push the next source out of the cache again before it is used. */
+    const bool light =
+        cvp_transformed_bytes(problem, nest) <= problem->machine->cached_weight_bytes;
+    cvp_prefetches prefetches = {0};
+    if (prefetch_list) {
+        int64_t steps = cvp_product_steps(&job, cvp_length(rows), runs_per_piece);
+        for (int a = 0; a < CVP_AXES; a++)
+            steps *= cvp_products(&tiling[a]);
+        prefetches = cvp_list_prefetches(&job, (light ? CVP_FETCH_SRC : 0) | CVP_FETCH_DST, steps,
+                                         prefetch_list);
+    }
+    cvp_product product = {.src_rows = e->src_rows + rows.begin,
+                           .dst_rows = e->dst_rows + rows.begin,
+                           .rows = cvp_length(rows),
+                           .runs = scratch->runs,
+                           .pass_terms = e->pass_terms ? e->pass_terms : CVP_PASS_TERMS,
+                           .dst_block_stride = e->out.tiles.block_stride,
+                           .spare_lanes = true,
+                           .cached = light,
+                           .prefetches = prefetches.quota ? &prefetches : NULL};
+    float *products = cvp_floats(&e->out.tiles) + cvp_channel_offset(&e->out.tiles, channels.begin);
+    int at[CVP_AXES];
+    for (int a = CVP_AXES - 1, rest = (int)positions.begin; a >= 0; rest /= tiling[a--].points)
+        at[a] = rest % tiling[a].points;
+    const char *weights =
+        job.weights + cvp_product_bytes(problem, piece_depth * pieces_before(tiling, at));
+    int64_t depth = 0;
+    for (int64_t position = positions.begin; position < positions.end; position++) {
+        if (depth == 0 || nest->pieces > 1) {
+            const int pieces[CVP_AXES] = {cvp_pieces_at(&tiling[0], at[0]),
+                                          cvp_pieces_at(&tiling[1], at[1]),
+                                          cvp_pieces_at(&tiling[2], at[2])};
+            if (depth == 0 || at[2] == 0 || at[2] == tiling[2].points - 1)
+                product.run_count = list_pieces(e, scratch, pieces, runs_per_piece);
+            depth = piece_depth * pieces[0] * pieces[1] * pieces[2];
+        }
+        product.src = cvp_element(&source, position * e->in.position_stride[2]);
+        product.sink.data = products + position * CVP_BLOCK;
+        cvp_set_weights(&product, &job, weights, depth);
+        cvp_multiply(&product);
+        weights += cvp_product_bytes(problem, depth);
+        for (int a = CVP_AXES - 1; a >= 0 && ++at[a] == tiling[a].points; a--)
+            at[a] = 0;
+    }
+}
