@@ -15,3 +15,9 @@ target_include_directories(time_layer SYSTEM PRIVATE
                            ${ONEDNN_INCLUDE_DIR} ${ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(time_layer PRIVATE convpool::static convpool::pthreadpool
                       ${ONEDNN_LIBRARY} ${ONNXRUNTIME_LIBRARY} m)
+
+# The planner under other costs, for scripts/fit-costs.
+add_library(cost_model MODULE ../fit/cost_model.c)
+convpool_strict(cost_model)
+target_include_directories(cost_model PRIVATE ../../src)
+target_link_libraries(cost_model PRIVATE convpool::static)

@@ -37,7 +37,7 @@ def tile(text: str) -> str:
     return text
 
 
-def parse_options(arguments: list[str] | None = None) -> argparse.Namespace:
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/compare", description=__doc__)
     add = parser.add_argument
     add("files", nargs="*", type=Path, metavar="FILE.csv")
@@ -65,6 +65,7 @@ def parse_options(arguments: list[str] | None = None) -> argparse.Namespace:
         help="model 2 to 1024 workers, with no peer",
     )
     add("--csv", type=Path, metavar="OUT", help="also write the rows with their times")
+    add("--contenders", type=Path, metavar="OUT", help="also write each forced choice's time")
     add("--algorithm", metavar="NAME", help="force our convolution algorithm")
     add("--tile", type=tile, metavar="AxBxC", help="force the Winograd tile of the last axes")
     add("--budget", type=float, default=1, metavar="X", help="scale the time spent on each row")
@@ -78,7 +79,7 @@ def parse_options(arguments: list[str] | None = None) -> argparse.Namespace:
     ):
         rivals.add_argument(flag, dest="rivals", action="store_const", const=value, help=text)
     parser.set_defaults(rivals="peers")
-    options = parser.parse_args(arguments)
+    options = parser.parse_args()
     if not options.files and options.random <= 0:
         parser.error("give a workload file, or --random with a count above 0")
 
@@ -146,6 +147,20 @@ def write_csv(file: TextIO, results: report.Results) -> None:
         writer.writerow([*row.cells().values(), m.ours.us, *peer, m.ours.name, error])
 
 
+def write_contenders(file: TextIO, results: report.Results) -> None:
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow([*COLUMNS, "layout", "us", "algorithm"])
+    for row, m in results:
+        forced = (c for c in m.contenders if c.side == "forced")
+        writer.writerows([*row.cells().values(), c.us, c.name] for c in forced)
+
+
+def open_output(path: Path | None, workloads: list[Path]) -> TextIO:
+    if path and path.exists() and any(map(path.samefile, workloads)):
+        raise WorkloadError(f"the output would overwrite the workload {path}")
+    return open(path or os.devnull, "w", newline="", encoding="utf-8")
+
+
 def compare(options: argparse.Namespace) -> int:
     """Returns how many rows failed."""
     rows = [row for path in options.files for row in read_workload(path)]
@@ -154,12 +169,14 @@ def compare(options: argparse.Namespace) -> int:
     chosen = select(rows, options)
     layouts = {row.layout for row in chosen}
     options.layout = layouts.pop() if len(layouts) == 1 else "mixed"
-    if options.csv and options.csv.exists() and any(map(options.csv.samefile, options.files)):
-        raise WorkloadError(f"--csv would overwrite the workload {options.csv}")
-    with open(options.csv or os.devnull, "w", newline="", encoding="utf-8") as output:
+    with (
+        open_output(options.csv, options.files) as output,
+        open_output(options.contenders, options.files) as contenders,
+    ):
         report.print_heading(options)
         results = measure_all(chosen, options)
         write_csv(output, results)
+        write_contenders(contenders, results)
     if results:
         missing = set(rows) - {row for row, _ in results}
         whole = {row.network for row in rows} - {row.network for row in missing}

@@ -69,6 +69,9 @@ typedef struct cvp_job {
 typedef struct cvp_teamwork {
     /** The scratch of all of them; it does not shrink as they grow in number. */
     int64_t (*scratch_bytes)(const cvp_problem *problem, const cvp_recipe *recipe, int64_t workers);
+    /** What one worker alone needs for a box of `split`, which may be finer than scheduled. */
+    int64_t (*box_bytes)(const cvp_problem *problem, const cvp_recipe *recipe,
+                         const cvp_split split[CVP_GRID_AXES]);
     /** The cycles until the last ends one whole job, which alone would take `cycles`. */
     double (*makespan)(const cvp_problem *problem, const cvp_recipe *recipe, double cycles,
                        int64_t workers);

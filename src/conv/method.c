@@ -23,17 +23,20 @@ size_t cvp_method_workspace_bytes(const cvp_method *method, int workers) {
     return (size_t)cvp_max(cvp_min(apart, most_scratch(problem->machine, workers)), together);
 }
 
-bool cvp_works_as_team(const cvp_method *method, int64_t workers, cvp_split split[CVP_GRID_AXES]) {
+bool cvp_works_as_team(const cvp_method *method, cvp_team *team, cvp_split split[CVP_GRID_AXES]) {
     const cvp_problem *problem = &method->posed.problem;
     const cvp_grid *grid = &method->grid;
+    const int64_t workers = team->workers,
+                  room = (most_scratch(problem->machine, workers) - CVP_CACHE_LINE) / workers;
     const cvp_teamwork *teamwork = teamwork_of(method, workers);
     const double apart = cvp_balance(grid, workers, split);
     if (!teamwork)
         return false;
-    const bool fits = (int64_t)cvp_grid_workspace_bytes(grid, (int)workers) <=
-                      most_scratch(problem->machine, workers);
-    if (fits && apart <= method->jobs * teamwork->makespan(problem, &method->recipe,
-                                                           grid->cycles / method->jobs, workers))
+    if (team->scratch_stride > room)
+        team->scratch_stride = teamwork->box_bytes(problem, &method->recipe, split);
+    if (team->scratch_stride <= room &&
+        apart <= method->jobs * teamwork->makespan(problem, &method->recipe,
+                                                   grid->cycles / method->jobs, workers))
         return false;
     for (int a = 0; a < CVP_GRID_AXES; a++)
         split[a].parts = a == CVP_GRID_GROUP ? split[a].size : 1;

@@ -36,8 +36,9 @@ typedef struct cvp_method {
 
 size_t cvp_method_workspace_bytes(const cvp_method *method, int workers);
 
-/** Cuts the grid for `workers`, into boxes; or if they do better as a team, into whole jobs. */
-bool cvp_works_as_team(const cvp_method *method, int64_t workers, cvp_split split[CVP_GRID_AXES]);
+/** Cuts the grid into boxes, and sizes each worker's scratch for them; or if the workers do better
+ * together, into whole jobs. */
+bool cvp_works_as_team(const cvp_method *method, cvp_team *team, cvp_split split[CVP_GRID_AXES]);
 
 /** Where the weights of a channel set and a tap set start, after the header. */
 static inline int64_t cvp_weights_offset(const cvp_packed_layout *packed, int64_t channel_set,

@@ -159,10 +159,10 @@ cvp_status cvp_conv_run(const cvp_conv *conv, const cvp_conv_args *args,
                        header.weight_norm < FLT_MAX ? (float)header.weight_norm : INFINITY,
                        .epilogue = cvp_activation_epilogue(&conv->layer.desc.activation, operand)};
     call.epilogue.residual = args->residual;
-    const cvp_team team =
+    cvp_team team =
         cvp_grid_team(&method->grid, method->posed.problem.machine, args->workspace, executor);
     cvp_split split[CVP_GRID_AXES];
-    call.team = cvp_works_as_team(method, team.workers, split) ? &team : NULL;
+    call.team = cvp_works_as_team(method, &team, split) ? &team : NULL;
     cvp_run_boxes(call.team ? &(cvp_team){.workers = 1} : &team, split, run_task, &call);
     return CVP_OK;
 }

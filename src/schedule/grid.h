@@ -49,6 +49,8 @@ cvp_split cvp_split_by(int64_t size, int64_t unit, int64_t most);
 
 /** The length of the longest part. */
 static inline int64_t cvp_split_longest(const cvp_split *split) {
+    if (split->parts <= 1)
+        return split->size;
     const int64_t tail = cvp_max(split->size - split->units * split->unit, 0);
     return cvp_min(cvp_ceil_div(split->units, split->parts) * split->unit + tail, split->size);
 }
@@ -64,11 +66,6 @@ static inline cvp_range cvp_split_part(const cvp_split *split, int64_t part) {
     const cvp_range units = cvp_share(split->units, split->parts, part);
     return (cvp_range){units.begin * split->unit,
                        units.end == split->units ? split->size : units.end * split->unit};
-}
-
-/** Gives a split as near to `parts` parts as it can have, but no fewer than now. */
-static inline void cvp_refine(cvp_split *split, int64_t parts) {
-    split->parts = cvp_clamp(parts, split->parts, cvp_max(split->units, 1));
 }
 
 static inline int64_t cvp_count_tasks(const cvp_split split[CVP_GRID_AXES]) {

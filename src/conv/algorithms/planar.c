@@ -112,6 +112,8 @@ static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_g
     (void)recipe;
     int64_t unit[CVP_AXES];
     cvp_box box = choose_box(problem, unit);
+    /* The units only keep a box from being small; workers may cut it further. */
+    unit[0] = unit[1] = 1;
     box =
         cvp_cut_grid(problem, false, box, unit, problem->out_channels, channel_unit(problem), grid);
     cvp_arena arena = {0};

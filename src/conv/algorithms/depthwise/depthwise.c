@@ -111,6 +111,8 @@ static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_g
     (void)recipe;
     int64_t unit[CVP_AXES];
     cvp_box box = choose_box(problem, unit);
+    /* The units only keep a box from being small; workers may cut it further. */
+    unit[0] = unit[1] = 1;
     /* Blocks share a task's tables, so small maps take many. */
     const int64_t blocks = cvp_max(
         task_blocks(problem), pixels_in(problem->machine->depthwise_bytes) / cvp_volume(box.out));

@@ -224,8 +224,7 @@ void cvp_winograd_schedule(const cvp_problem *problem, const cvp_recipe *recipe,
     const cvp_nest nest = cvp_make_nest(problem->axis, recipe);
     int64_t unit[CVP_AXES];
     nest_units(&nest, unit);
-    const cvp_box box = cvp_cut_panels(problem, recipe, choose_box(problem, &nest), unit,
-                                       problem->out_channels, grid);
+    cvp_cut_panels(problem, recipe, choose_box(problem, &nest), unit, problem->out_channels, grid);
     double expansion = 1;
     for (int a = 0; a < CVP_AXES; a++)
         if (nest.tiling[a].points > 1)
@@ -236,8 +235,15 @@ void cvp_winograd_schedule(const cvp_problem *problem, const cvp_recipe *recipe,
     grid->repeats.weights =
         cvp_weight_cycles(problem, (double)cvp_transformed_bytes(problem, &nest));
     grid->repeats.inputs *= 1 + expansion * m->winograd_input_factor;
-    cvp_box whole_tiles = box;
+    grid->scratch_bytes = (size_t)cvp_winograd_box_bytes(problem, recipe, grid->split);
+}
+
+int64_t cvp_winograd_box_bytes(const cvp_problem *problem, const cvp_recipe *recipe,
+                               const cvp_split split[CVP_GRID_AXES]) {
+    const cvp_nest nest = cvp_make_nest(problem->axis, recipe);
+    cvp_box box = {.images = cvp_max(cvp_split_longest(&split[CVP_GRID_IMAGE]), 1)};
     for (int a = 0; a < CVP_AXES; a++)
-        whole_tiles.out[a] = cvp_round_up(box.out[a], unit[a]);
-    grid->scratch_bytes = (size_t)cvp_winograd_scratch_bytes(problem, &nest, &whole_tiles);
+        box.out[a] = cvp_round_up(cvp_split_longest(&split[CVP_GRID_SPACE + a]),
+                                  split[CVP_GRID_SPACE + a].unit);
+    return cvp_winograd_scratch_bytes(problem, &nest, &box);
 }

@@ -78,15 +78,18 @@ void cvp_multiply_positions(const cvp_engine *e, const cvp_engine_scratch *scrat
         prefetches = cvp_list_prefetches(&job, (light ? CVP_FETCH_SRC : 0) | CVP_FETCH_DST, steps,
                                          prefetch_list);
     }
-    cvp_product product = {.src_rows = e->src_rows + rows.begin,
-                           .dst_rows = e->dst_rows + rows.begin,
-                           .rows = cvp_length(rows),
-                           .runs = scratch->runs,
-                           .pass_terms = e->pass_terms ? e->pass_terms : CVP_PASS_TERMS,
-                           .dst_block_stride = e->out.tiles.block_stride,
-                           .spare_lanes = true,
-                           .cached = light,
-                           .prefetches = prefetches.quota ? &prefetches : NULL};
+    cvp_product product = {
+        .src_rows = e->src_rows + rows.begin,
+        .dst_rows = e->dst_rows + rows.begin,
+        .rows = cvp_length(rows),
+        .runs = scratch->runs,
+        .pass_terms = e->pass_terms ? e->pass_terms : CVP_PASS_TERMS,
+        .dst_block_stride = e->out.tiles.block_stride,
+        .spare_lanes = true,
+        /* Without a list, the stack is shared, and so far away. */
+        .src_ahead = prefetch_list || cvp_length(positions) == 1 ? 0 : e->in.position_stride[2],
+        .cached = light,
+        .prefetches = prefetches.quota ? &prefetches : NULL};
     float *products = cvp_floats(&e->out.tiles) + cvp_channel_offset(&e->out.tiles, channels.begin);
     int at[CVP_AXES];
     for (int a = CVP_AXES - 1, rest = (int)positions.begin; a >= 0; rest /= tiling[a--].points)

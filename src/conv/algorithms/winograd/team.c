@@ -4,13 +4,18 @@
  */
 #include "conv/algorithms/winograd/engine.h"
 
+#include "conv/algorithms/cost.h"
+
+#include <math.h>
+#include <string.h>
+
 enum {
     /** The parts of the planes at most. Each has peaks of its own. */
     MOST_PLANE_PARTS = 32,
     /** The output channels that are written together, at most: whole panels, and a tail. */
     WRITTEN_CHANNELS = 80,
-    /** Tasks for each worker in one step, so that the last ones are short. */
-    TASKS_PER_WORKER = 3
+    /** The tasks that a step is cut into for each worker, at most. */
+    MOST_ROUNDS = 6
 };
 
 typedef struct shared {
@@ -78,25 +83,42 @@ static sizes measure(const cvp_problem *problem, const cvp_nest *nest) {
     return z;
 }
 
-/** The room for the stacks: at least that of one part. */
-static int64_t capacity(const cvp_machine *m, const sizes *z, int64_t workers) {
-    const int64_t most = cvp_min(m->shared_stack_bytes, workers * m->stack_bytes_per_worker);
-    return cvp_clamp(most, z->part_bytes, cvp_times(z->parts, z->part_bytes));
+/** The room for the stacks. Small ones stay in cache, but each round streams the weights again. */
+static int64_t capacity(const cvp_problem *problem, const cvp_nest *nest, const sizes *z,
+                        int64_t workers) {
+    const cvp_machine *m = problem->machine;
+    const int64_t wanted =
+        cvp_max(workers * m->near_stack_bytes,
+                cvp_min(cvp_transformed_bytes(problem, nest), workers * m->stack_bytes_per_worker));
+    return cvp_clamp(cvp_min(cvp_max(wanted, m->least_stack_bytes), m->shared_stack_bytes),
+                     z->part_bytes, cvp_times(z->parts, z->part_bytes));
 }
 
 static int64_t scratch_bytes(const cvp_problem *problem, const cvp_recipe *recipe,
                              int64_t workers) {
     const cvp_nest nest = cvp_make_nest(problem->axis, recipe);
     const sizes z = measure(problem, &nest);
-    return capacity(problem->machine, &z, workers) + workers * z.own_bytes;
+    return capacity(problem, &nest, &z, workers) + workers * z.own_bytes;
 }
 
 static double makespan(const cvp_problem *problem, const cvp_recipe *recipe, double cycles,
                        int64_t workers) {
-    (void)recipe;
     const cvp_machine *m = problem->machine;
-    const double tasks = 3 * TASKS_PER_WORKER * m->job, waits = 2 * m->parallel_for;
-    return m->winograd_phases_factor * cycles / (double)workers + tasks + waits + m->winograd_job;
+    const cvp_nest nest = cvp_make_nest(problem->axis, recipe);
+    double tiles = (double)problem->batch;
+    for (int a = 0; a < CVP_AXES; a++)
+        tiles *= (double)cvp_tile_count(&nest.tiling[a], problem->axis[a].out);
+    const double blocks =
+        tiles * (double)(nest.positions * (nest.pieces * cvp_blocks(problem->in_channels) +
+                                           cvp_blocks(problem->out_channels)));
+    const double sharing = blocks * m->winograd_shared_block;
+    const double rounds =
+        ceil(blocks * CVP_CACHE_LINE /
+             (double)cvp_max(workers * m->near_stack_bytes, m->least_stack_bytes));
+    const double starting = m->winograd_job + 3 * m->winograd_team_task,
+                 waiting = 3 * m->parallel_for;
+    return m->winograd_team_factor * (cycles + sharing) / (double)workers +
+           rounds * (starting + waiting) - m->parallel_for;
 }
 
 static own own_scratch(const shared *s, void *scratch) {
@@ -180,17 +202,42 @@ static void write_task(const void *context, const cvp_range box[CVP_GRID_AXES], 
     }
 }
 
-/** Cuts the axes in this order, until there are enough tasks. */
-static void refine(cvp_split split[CVP_GRID_AXES], const int *order, int count, int64_t workers) {
+/** Cuts the axes in this order, as far as that ends a step of `cycles` sooner. */
+static void refine(cvp_split split[CVP_GRID_AXES], const int *order, int count, double cycles,
+                   const shared *s, int64_t workers) {
+    const double task = s->engine.job->problem->machine->winograd_team_task;
+    cvp_split now[CVP_GRID_AXES];
+    memcpy(now, split, sizeof now);
+    double least = INFINITY, longest = cycles;
+    for (int a = 0; a < CVP_GRID_AXES; a++)
+        longest *= (double)cvp_split_longest(&now[a]) / (double)now[a].size;
     for (int i = 0; i < count; i++) {
-        cvp_split *axis = &split[order[i]];
-        const int64_t tasks = cvp_count_tasks(split), wanted = TASKS_PER_WORKER * workers;
-        if (tasks >= wanted)
+        cvp_split *axis = &now[order[i]];
+        const int64_t others = cvp_count_tasks(now) / axis->parts, fewest = axis->parts;
+        const double per_thing = longest / (double)cvp_split_longest(axis);
+        for (int64_t rounds = 1; rounds <= MOST_ROUNDS; rounds++) {
+            axis->parts = cvp_clamp(rounds * workers / others, fewest, axis->units);
+            longest = per_thing * (double)cvp_split_longest(axis);
+            /* Tasks are never quite equal, so the last one counts for a little more. */
+            const double time =
+                ((double)cvp_ceil_div(others * axis->parts, workers) + 0.15) * (longest + task);
+            if (time < least) {
+                least = time;
+                memcpy(split, now, sizeof now);
+            }
+            if (axis->parts == axis->units)
+                break;
+        }
+        if (axis->parts < axis->units)
             return;
-        /* Parts of equal length, as far as they go. */
-        const int64_t longest = cvp_max(axis->units * tasks / (axis->parts * wanted), 1);
-        cvp_refine(axis, cvp_ceil_div(axis->units, longest));
     }
+}
+
+/** The cycles for transforming so many blocks at each position of the chunk's tiles. */
+static double transform_cycles(const cvp_engine *e, int64_t blocks) {
+    const cvp_problem *problem = e->job->problem;
+    return (double)(e->chunk.images * cvp_volume(e->chunk.tiles) * e->nest.positions * blocks) *
+           problem->machine->winograd_team_block_fmas * cvp_fma_cycles(problem);
 }
 
 static cvp_split split_panels(const cvp_job *job) {
@@ -213,7 +260,8 @@ static void read_together(shared *s, const cvp_team *team) {
         split[CVP_GRID_SPACE + a] = cvp_split_by(e->in.tiles.size[a], t->lattice.outputs, most);
     }
     refine(split, (int[]){CVP_GRID_GROUP, CVP_GRID_SPACE, CVP_GRID_SPACE + 1, CVP_GRID_SPACE + 2},
-           4, team->workers);
+           4, transform_cycles(e, e->nest.pieces * cvp_blocks(e->planes * e->lanes)), s,
+           team->workers);
     s->plane_parts = split[CVP_GRID_GROUP].parts;
     split[CVP_GRID_GROUP] = cvp_split_by(s->plane_parts, 1, 1);
     cvp_run_boxes(team, split, read_task, s);
@@ -231,8 +279,11 @@ static void multiply_together(const shared *s, const cvp_team *team) {
     cvp_split split[CVP_GRID_AXES] = {
         one, cvp_split_by(e->nest.positions, 1, CVP_MAX_POINTS), split_panels(e->job), one,
         one, cvp_split_by(cvp_list_tiles(e, NULL), unit, rows)};
-    refine(split, (int[]){CVP_GRID_GROUP, CVP_GRID_CHANNEL, CVP_GRID_SPACE + 2}, 3,
-           2 * team->workers);
+    const double cycles = (double)split[CVP_GRID_SPACE + 2].size *
+                          (double)cvp_transformed_bytes(problem, &e->nest) / CVP_CACHE_LINE *
+                          problem->gemm->block_cycles;
+    refine(split, (int[]){CVP_GRID_GROUP, CVP_GRID_CHANNEL, CVP_GRID_SPACE + 2}, 3, cycles, s,
+           team->workers);
     cvp_run_boxes(team, split, multiply_task, s);
 }
 
@@ -243,8 +294,8 @@ static void write_together(const shared *s, const cvp_box *part, const cvp_team 
     for (int a = 0; a < CVP_AXES; a++)
         split[CVP_GRID_SPACE + a] =
             cvp_split_by(e->job->axis[a].out, cvp_tiling_unit(&e->nest.tiling[a]), part->out[a]);
-    refine(split, (int[]){CVP_GRID_SPACE, CVP_GRID_CHANNEL, CVP_GRID_SPACE + 1, CVP_GRID_SPACE + 2},
-           4, team->workers);
+    refine(split, (int[]){CVP_GRID_CHANNEL, CVP_GRID_SPACE, CVP_GRID_SPACE + 1, CVP_GRID_SPACE + 2},
+           4, transform_cycles(e, cvp_blocks(e->job->dst.channels)), s, team->workers);
     cvp_run_boxes(team, split, write_task, s);
 }
 
@@ -277,7 +328,7 @@ static void run(const cvp_job *job, const cvp_team *team) {
     const cvp_problem *problem = job->problem;
     const cvp_nest nest = cvp_make_nest(problem->axis, job->recipe);
     const sizes z = measure(problem, &nest);
-    const int64_t room = capacity(problem->machine, &z, team->workers);
+    const int64_t room = capacity(problem, &nest, &z, team->workers);
     cvp_box box = cvp_job_box(job);
     int64_t tiles = room / z.part_bytes * problem->machine->team_part_tiles;
     for (bool whole = room / z.part_bytes == z.parts;
@@ -295,4 +346,4 @@ static void run(const cvp_job *job, const cvp_team *team) {
     cvp_run_boxes(&(cvp_team){.workers = 1, .scratch = team->scratch}, split, run_round, &r);
 }
 
-const cvp_teamwork cvp_winograd_teamwork = {scratch_bytes, makespan, run};
+const cvp_teamwork cvp_winograd_teamwork = {scratch_bytes, cvp_winograd_box_bytes, makespan, run};

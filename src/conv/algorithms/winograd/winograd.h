@@ -85,6 +85,8 @@ double cvp_winograd_choose(const cvp_problem *problem, cvp_recipe *recipe);
 
 /** The box of at most `tiles` tiles, in whole units, with the longest rows. */
 cvp_box cvp_fit_tiles(const cvp_problem *problem, const cvp_nest *nest, int64_t tiles);
+int64_t cvp_winograd_box_bytes(const cvp_problem *problem, const cvp_recipe *recipe,
+                               const cvp_split split[CVP_GRID_AXES]);
 void cvp_winograd_schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid);
 
 /* weights.c: those of each position, then the direct ones for repairs, then the channels' scales.
