@@ -5,6 +5,7 @@ import unittest
 from pathlib import Path
 
 import targets
+from generate import generate
 from workloads import COLUMNS, Layer, Row, WorkloadError, read_workload
 
 HEADER = ",".join(COLUMNS)
@@ -62,6 +63,19 @@ class WorkloadTest(unittest.TestCase):
     def test_a_row_counts_in_its_family_and_in_its_part(self):
         groups = targets.grouped([(ROW, 2.0)])
         self.assertEqual([str(group) for group in groups], ["conv2d", "conv2d, 3x3 from 28x28"])
+
+    def test_a_layout_column_is_read(self):
+        self.assertEqual(read(f"{HEADER},layout\n{LINE},Last\n")[0].layout, "last")
+        with self.assertRaisesRegex(WorkloadError, "line 2: layout is 'nhwc'"):
+            read(f"{HEADER},layout\n{LINE},nhwc\n")
+
+    def test_generated_layers_are_seeded_and_cover_every_family_rank_and_layout(self):
+        rows = generate(500, 1, [])
+        self.assertEqual(rows[:50], generate(50, 1, []))
+        self.assertNotEqual(rows[:50], generate(50, 2, []))
+        self.assertEqual({row.family for row in rows}, {group.family for group in targets.GROUPS})
+        self.assertEqual(len({(len(row.layer.size), row.layout) for row in rows}), 9)
+        self.assertEqual({row.family for row in generate(20, 1, ["stem"])}, {"stem"})
 
     def test_flops_of_the_direct_method(self):
         self.assertEqual(LAYER.flops(64 * 56 * 28, 32 * 56 * 28), 2 * 64 * 32 * 9 * 56 * 28)

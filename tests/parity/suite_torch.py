@@ -87,8 +87,11 @@ def conv_transpose(draw: Draw) -> Case:
 
 def pool(draw: Draw) -> Case:
     layer = draw.pool(draw.randint(1, 3))
-    x = source(draw, layer)
     ceil_mode, count_pad = draw.chance(0.5), draw.chance(0.5)
+    if ceil_mode and draw.chance(0.3):  # Even the first window may overhang.
+        axes = zip(layer.extent, layer.stride, layer.before, layer.after, strict=True)
+        layer.size = [max(1, e - b - a - draw.randrange(s)) for e, s, b, a in axes]
+    x = source(draw, layer)
     keywords = {**onnx_window(layer), "ceil_mode": int(ceil_mode)}
     if draw.chance(0.5):
         y = oracle.max_pool(layer, x, ceil_mode)
