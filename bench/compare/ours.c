@@ -249,11 +249,11 @@ static void simulate(const contender *c, int workers) {
 }
 
 void simulate_convpool(const contender *fastest) {
-    putchar('[');
+    printf("[");
     const plan *p = fastest->state;
     for (char *next = p ? (char *)p->team->layer->simulate : ""; *next; next += *next == ',') {
         simulate(fastest, (int)strtol(next, &next, 10));
         (void)fputs(*next ? ", " : "", stdout);
     }
-    putchar(']');
+    printf("]");
 }

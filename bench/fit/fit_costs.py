@@ -21,7 +21,7 @@ COST = re.compile(r"^COST\((\w+), ([\d.]+), ([\d.]+)\)$", re.MULTILINE)
 ISAS = {"simde": 1, "neon": 2, "avx2": 3, "avx512": 4}
 LAYOUTS = ("first", "last", "blocked")
 # A cost stays where it is unless the times say otherwise: this is the price of a factor of e.
-INERTIA = 0.6
+INERTIA = 1.2
 STEPS = 12
 
 
@@ -91,8 +91,12 @@ def excess(sweep: Sweep, values: Floats) -> Floats:
     return values - least[sweep.layers]
 
 
-def losses(sweep: Sweep, estimates: Floats) -> str:
-    lost = np.expm1(excess(sweep, sweep.log_times)[excess(sweep, estimates) == 0])
+def losses(sweep: Sweep, estimates: Floats) -> Floats:
+    """How much slower than the best contender each layer's choice is."""
+    return np.expm1(excess(sweep, sweep.log_times)[excess(sweep, estimates) == 0])
+
+
+def summary(lost: Floats) -> str:
     return f"the choice loses {lost.mean():.1%} in the mean, and {lost.max():.0%} at worst"
 
 
@@ -102,6 +106,7 @@ def improve(
     """One Gauss-Newton step. Only the order within a layer matters, and most near its top."""
     estimates = estimate(now)
     weights = np.exp(-4 * np.minimum(excess(sweep, sweep.log_times), excess(sweep, estimates)))
+    weights[excess(sweep, estimates) == 0] *= 3  # A wrong choice is what users pay for.
     totals = np.bincount(sweep.layers, weights)
     scale = np.sqrt(weights / np.sqrt(totals)[sweep.layers])
 
@@ -123,12 +128,14 @@ def fit(options: argparse.Namespace) -> None:
     text = TABLE.read_text()
     column = 1 if options.isa == "avx512" else 2
     entries = [list(entry) for entry in COST.findall(text)]
-    now = start = np.log([float(entry[column]) for entry in entries])
-    print(f"{len(sweep.descs)} times; before, {losses(sweep, estimate(start))}")
+    start = np.log([float(entry[column]) for entry in entries])
+    print(f"{len(sweep.descs)} times; before, {summary(losses(sweep, estimate(start)))}")
+    steps = [start]
     for _ in range(STEPS):
-        now = improve(sweep, estimate, now, start)
-    print(f"after, {losses(sweep, estimate(now))}")
-    for entry, old, new in zip(entries, start, now, strict=True):
+        steps.append(improve(sweep, estimate, steps[-1], start))
+    best = min(steps, key=lambda costs: np.square(losses(sweep, estimate(costs))).mean())
+    print(f"after, {summary(losses(sweep, estimate(best)))}")
+    for entry, old, new in zip(entries, start, best, strict=True):
         if abs(new - old) > 0.01:
             value = np.format_float_positional(np.exp(new), 3, fractional=False, trim="-")
             print(f"{entry[0]:28} {entry[column]:>8} -> {value}")

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 /* Pixels that are summed in float before the sums move to double. */
-enum { RUN = 256 };
+enum { RUN = 128 };
 
 typedef struct job {
     const norm *norm;
@@ -13,20 +13,28 @@ typedef struct job {
     atomic_int_fast64_t next_plane;
 } job;
 
-/* Sums offsets from each run's first pixel, so that a large mean does not swallow the variance. */
+/* Sums offsets from the run's own mean, so that neither a large mean nor an outlier swallows the
+ * variance. */
 static void add_moments(const float *x, int64_t pixels, double *sum, double *squares) {
+    float centre[CVP_BLOCK] = {0};
+    const float share = 1.0F / (float)pixels;
+    for (int64_t pixel = 0; pixel < pixels; pixel++) {
+#pragma omp simd
+        for (int lane = 0; lane < CVP_BLOCK; lane++)
+            centre[lane] += x[pixel * CVP_BLOCK + lane] * share;
+    }
     float offsets[CVP_BLOCK] = {0};
     float offset_squares[CVP_BLOCK] = {0};
     for (int64_t pixel = 0; pixel < pixels; pixel++) {
 #pragma omp simd
         for (int lane = 0; lane < CVP_BLOCK; lane++) {
-            float offset = x[pixel * CVP_BLOCK + lane] - x[lane];
+            float offset = x[pixel * CVP_BLOCK + lane] - centre[lane];
             offsets[lane] += offset;
             offset_squares[lane] += offset * offset;
         }
     }
     for (int lane = 0; lane < CVP_BLOCK; lane++) {
-        double base = x[lane];
+        double base = centre[lane];
         sum[lane] += base * (double)pixels + offsets[lane];
         squares[lane] +=
             base * (base * (double)pixels + 2.0 * offsets[lane]) + offset_squares[lane];
@@ -50,7 +58,9 @@ static void normalise_plane(const job *j, int64_t first_channel, float *x) {
         mean[lane] = (float)average;
         scale[lane] =
             (float)(j->norm->scale[first_channel + lane] / sqrt(variance + j->norm->epsilon));
-        bias[lane] = j->norm->bias[first_channel + lane];
+        /* The bias takes back what rounding the mean lost. */
+        bias[lane] =
+            (float)(j->norm->bias[first_channel + lane] - (average - mean[lane]) * scale[lane]);
     }
 
     /* Backwards, because the end of the plane is what the cache still holds. */

@@ -56,6 +56,14 @@ Test(tensorflow, explicit_paddings_follow_data_format) {
     expect_conv(describe(op), iota(), FILTER, NULL, same);
 }
 
+Test(tensorflow, no_data_format_means_nhwc) {
+    cvp_tf_conv2d op = image("VALID");
+    op.data_format = NULL;
+    const cvp_conv_desc desc = describe(op);
+    cr_expect_eq(desc.src.layout, CVP_CHANNELS_LAST);
+    cr_expect_eq(desc.size[1], 15);
+}
+
 Test(tensorflow, groups_and_order_follow_from_the_filter) {
     cvp_tf_conv2d op = image("VALID");
     op.input = CVP_INTS(1, 1, 2, 4);

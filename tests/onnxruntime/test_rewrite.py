@@ -146,17 +146,28 @@ class RewriteTest(unittest.TestCase):
         y = b.op("Softmax", b.norm(b.conv("x", 5, 20), 20), axis=1)
         self.check(b.model(y), left=["InstanceNormalization", "Softmax"])
 
-    def test_normalisation_survives_a_large_mean(self):
-        b = Builder(1, 16, 40, 40)
+    def check_normalisation(self, x):
+        b = Builder(*x.shape)
         y = b.op("Conv", "x", b.constant(np.eye(16).reshape(16, 16, 1, 1)))
         model = b.model(b.op("MaxPool", b.norm(y, 16), kernel_shape=[1, 1]))
-        x = (np.random.default_rng(2).normal(size=(1, 16, 40, 40)) + 1000).astype(np.float32)
+        x = x.astype(np.float32)
         scale, bias = (numpy_helper.to_array(c).reshape(16, 1, 1) for c in b.constants[1:])
         centred = x - x.mean((2, 3), np.float64, keepdims=True)
         expected = centred / np.sqrt(centred.var((2, 3), keepdims=True) + 1e-5) * scale + bias
         rewritten = rewrite(model)
         self.assertEqual(others(rewritten), [])
-        self.assertLess(difference(session(rewritten, 1).run(None, {"x": x})[0], expected), 1e-4)
+        self.assertLess(difference(session(rewritten, 1).run(None, {"x": x})[0], expected), 1e-5)
+
+    def test_normalisation_survives_a_large_mean(self):
+        self.check_normalisation(np.random.default_rng(2).normal(size=(1, 16, 40, 40)) + 10000)
+
+    def test_normalisation_survives_an_outlier_in_a_flat_field(self):
+        x = np.full((1, 16, 40, 40), 0.7)
+        x[0, :, 0, 0] = np.linspace(1000.3, 9999.7, 16)
+        self.check_normalisation(x)
+
+    def test_normalisation_survives_a_long_sum_of_equal_terms(self):
+        self.check_normalisation(np.resize([0.7, 0.1], (1, 16, 1024, 1024)))
 
     def test_concatenations(self):
         for channels, leaves_graph, left in (

@@ -22,6 +22,7 @@ class Results(unittest.TestCase):
     def test_tf_conv2d(self):
         y = convpool.tf_conv2d(IMAGE, FILTER, [1, 2, 2, 1], "SAME")
         self.assertEqual((y.shape, y.dtype, y.sum()), ((1, 6, 8, 1), np.float32, 79728))
+        assert_array_equal(convpool.tf_conv2d(IMAGE, FILTER, 2, "SAME", data_format=None), y)
         pairs = [[0, 0], [0, 0], [1, 1], [0, 0]]
         assert_array_equal(convpool.tf_conv2d(IMAGE, FILTER, 2, pairs), y)
 
@@ -54,19 +55,18 @@ class Results(unittest.TestCase):
         self.assertEqual(convpool.ms_conv3d(VOLUME[:0], WEIGHT).shape, (0, 4, 2, 2, 2))
 
     def test_the_last_field_of_each_descriptor_reaches_the_library(self):
-        def spoil_tile(problem):
-            problem.desc.algorithm = b"winograd"
-            problem.desc.tile[2] = -7
+        def spoil_weight_type(problem):
+            problem.desc.mixed_types, problem.desc.weight_type = True, 77
             return convpool.compute(problem)
 
-        def spoil_isa(problem):
-            problem.desc.isa = 77
+        def spoil_dst_type(problem):
+            problem.desc.mixed_types, problem.desc.dst_type = True, 77
             convpool._call("cvp_pool_create", byref(problem.desc), byref(c_void_p()))
 
-        with self.assertRaisesRegex(ValueError, r"tile\[2\] is -7"):
-            convpool.ms_conv3d(VOLUME, WEIGHT, run=spoil_tile)
-        with self.assertRaisesRegex(ValueError, "isa is 77"):
-            convpool.ms_avg_pool3d(VOLUME, run=spoil_isa)
+        with self.assertRaisesRegex(ValueError, "weight_type is 77"):
+            convpool.ms_conv3d(VOLUME, WEIGHT, run=spoil_weight_type)
+        with self.assertRaisesRegex(ValueError, "dst_type is 77"):
+            convpool.ms_avg_pool3d(VOLUME, run=spoil_dst_type)
 
 
 class Errors(unittest.TestCase):

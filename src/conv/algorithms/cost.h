@@ -21,6 +21,11 @@ static inline double cvp_transfer_cycles(const cvp_problem *problem, const cvp_v
     return copying + (cvp_is_planar(tensor) == planar_scratch ? 0 : transposing);
 }
 
+/** What the start of each row adds to a transfer. */
+static inline double cvp_short_row_factor(const cvp_problem *problem) {
+    return 1 + problem->machine->transfer_row_pixels / (double)problem->axis[2].out;
+}
+
 /** The share of an axis's taps that read the input rather than padding, roughly. */
 static inline double cvp_inside_share(const cvp_axis *axis) {
     const double reach = (double)(axis->taps - 1) * (double)axis->dilation;

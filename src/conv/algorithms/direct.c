@@ -78,8 +78,9 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     if (!cvp_stores_directly(problem, &problem->dst, writer_for(depth)))
         storing = rows * (double)cvp_blocks(problem->out_channels) *
                   cvp_transfer_cycles(problem, &problem->dst, false);
+    const double transfers = (staging + storing) * cvp_short_row_factor(problem);
     const double boxes = cvp_output_pixels(problem) / rows;
-    return boxes * (problem->machine->job + staging + multiplying + storing);
+    return boxes * (problem->machine->job + multiplying + transfers);
 }
 
 static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid) {

@@ -59,7 +59,8 @@ static double plane_cycles(const cvp_problem *problem, const cvp_view *tensor, i
     const cvp_machine *m = problem->machine;
     double planes = (double)channels;
     if (!cvp_is_planar(tensor))
-        planes = m->interleaved_plane_factor * CVP_BLOCK * (double)cvp_blocks(channels);
+        planes = (problem->groups > 1 ? m->grouped_plane_factor : m->interleaved_plane_factor) *
+                 CVP_BLOCK * (double)cvp_blocks(channels);
     else if (stride > 1)
         planes *= stride == 2 ? m->paired_gather_factor : m->gather_factor;
     const double vectors = (double)size[0] * (double)size[1] * ((double)cvp_blocks(size[2]) + 1);

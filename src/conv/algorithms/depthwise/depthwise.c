@@ -94,7 +94,13 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     const double inputs =
         pixels * (double)cvp_footprint(axis, box.out, size) / (double)cvp_volume(box.out);
 
-    const double multiplying = rows * method->row_cycles(problem);
+    const int64_t channels = problem->groups * problem->out_channels;
+    const double blocks = (double)cvp_blocks(channels);
+    /* Registers that a partial block leaves empty are skipped. */
+    const double filled =
+        (double)cvp_round_up(channels, problem->kernels->lanes) / CVP_BLOCK / blocks;
+    const double multiplying =
+        rows * method->row_cycles(problem) * (planes > 1 ? m->depthwise_group_factor : filled);
     const double results = pixels * m->depthwise_result_fmas * fma;
     const double spreading =
         cvp_spreads(problem) ? inputs * planes * (m->spread + m->spread_fmas * fma) : 0;
@@ -103,7 +109,6 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     const double storing = cvp_stores_directly(problem, &dst, route.writer)
                                ? 0
                                : pixels * cvp_transfer_cycles(problem, &dst, false);
-    const double blocks = (double)cvp_blocks(problem->groups * problem->out_channels);
     return m->job + blocks * (staging + spreading + multiplying + results + storing);
 }
 

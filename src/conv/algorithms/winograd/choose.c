@@ -153,6 +153,10 @@ static double estimate(const cvp_problem *problem, bool planar,
     const double reading =
         inputs * m->winograd_read_factor *
         (cvp_transfer_cycles(problem, &problem->src, planar) + m->winograd_guard_fmas * fma);
+    if (choice[2]->tiling.points > 1)
+        per_block *= problem->axis[2].dilation > 1 ? m->winograd_dilated_width_factor
+                                                   : m->winograd_width_factor;
+    per_block *= passes > 1 ? 1 : m->winograd_one_pass_factor;
     const double transforming = (stacked_in + m->winograd_output_factor * stacked_out) * per_block;
     const double piecing =
         pieces > 1 ? tiles * pieces * in_planes * m->winograd_piece * passes * passes : 0;
@@ -161,7 +165,8 @@ static double estimate(const cvp_problem *problem, bool planar,
     const double writing =
         cvp_output_pixels(problem) *
         (out_planes * cvp_transfer_cycles(problem, &problem->dst, false) + m->winograd_check);
-    return chunks * m->winograd_job + reading + transforming + piecing + multiplying + writing;
+    return chunks * m->winograd_job + (reading + writing) * cvp_short_row_factor(problem) +
+           transforming + piecing + multiplying;
 }
 
 static void make_recipe(const cvp_problem *problem, const option *const choice[CVP_AXES],
