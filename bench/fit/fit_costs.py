@@ -79,7 +79,7 @@ def estimator(sweep: Sweep) -> Callable[[Floats], Floats]:
         )
         if np.isnan(cycles).any():
             raise WorkloadError("this build, on this CPU, does not plan what the sweep timed")
-        return np.log(cycles)
+        return np.asarray(np.log(cycles))
 
     return estimate
 
@@ -88,7 +88,7 @@ def excess(sweep: Sweep, values: Floats) -> Floats:
     """How far each value is above the least of its layer."""
     least = np.full(sweep.layers.max() + 1, np.inf)
     np.minimum.at(least, sweep.layers, values)
-    return values - least[sweep.layers]
+    return np.asarray(values - least[sweep.layers])
 
 
 def losses(sweep: Sweep, estimates: Floats) -> Floats:

@@ -75,8 +75,8 @@ def check(isa: str, path: Path, verbose: bool) -> bool:
     print(
         f"{isa} {path.name}: {len(loops)} loops, {len(faulty)} faulty" + " (may spill)" * may_spill
     )
-    # Of the loops with the most multiplies, the shortest is the one for the interior.
-    main = max(loops, key=lambda loop: (loop.multiplies, -len(loop.body)), default=None)
+    # The loop for the interior has many multiplies and little else.
+    main = max(loops, key=lambda loop: loop.multiplies**3 / len(loop.body) ** 2, default=None)
     for loop in sorted(loops, key=lambda loop: (loop.function, loop.multiplies)):
         notable = loop is main or loop in faulty
         if not (verbose or notable):

@@ -104,14 +104,14 @@ typedef struct cvp_streaming {
 typedef void cvp_streaming_kernel(const cvp_streaming *streaming);
 
 /**
- * The sum of `slide_blocks` on maps too narrow to slide over: one pixel of several blocks is summed
- * at a time. Tap t of output o reads input o * stride + t - pad, if that is in [0, inputs), with
- * the block of weights at row.weights + 16 t.
+ * The sum of `slide_blocks`, a pixel of all blocks at a time. Tap t of output o reads input
+ * o * stride + t * dilation - pad, if that is in [0, inputs), with the block of weights at
+ * row.weights + 16 t.
  */
 typedef struct cvp_pixelwise {
     const float *src, *weights;
     const cvp_line *lines, *lines_end;
-    int64_t inputs, outputs, taps, stride, pad, blocks;
+    int64_t inputs, outputs, taps, stride, dilation, pad, blocks;
     ptrdiff_t src_step, dst_step, src_block_stride, weight_block_stride, dst_block_stride;
     cvp_sink sink;
 } cvp_pixelwise;

@@ -87,8 +87,10 @@ static double shape_input(const trial *t, const ref_tensor *at, int64_t i, int64
     case HEAVY_TAILED: return random * exp(2 * bell(r));
     case CONSTANT: return 0.7 + (double)t->seed / 97;
     case HEAT_MAP: return fabs(random) * exp(-distance / 8);
-    case SPECTROGRAM:
-        return random * random * pow(1000, sin((double)(i % at->pixels / at->size[2]) / 2));
+    case SPECTROGRAM: {
+        const int64_t row = i % at->pixels / at->size[2];
+        return random * random * pow(1000, sin((double)row / 2));
+    }
     default: return random;
     }
 }

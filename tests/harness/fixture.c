@@ -132,13 +132,13 @@ fixture fixture_open(const trial *t) {
     }
     f.expected = solve(&f, weights, bias, residual);
 
-    f.src = input_buffer(t, &f.in, f.source);
     f.residual = input_buffer(t, &f.out, t->residual == SEPARATE ? residual : NULL);
     f.blank = buffer_open(f.out.bytes, AT_START, 0, UNWRITTEN);
     if (t->shared)
         scatter(&f.in, f.source, f.blank.data);
     if (residual && t->residual == IN_PLACE)
         scatter(&f.out, residual, f.blank.data);
+    f.src = input_buffer(t, &f.in, f.source);
     free(weights);
     free(bias);
     free(residual);

@@ -249,6 +249,7 @@ static void try_pixelwise(const cvp_kernels *kernels, rng *r) {
     p.outputs = between(r, 1, 3);
     p.taps = between(r, 1, 5);
     p.stride = between(r, 1, 3);
+    p.dilation = between(r, 1, 2);
     p.pad = between(r, -2, 4);
     p.blocks = between(r, 1, 18);
     p.src_step = between(r, 1, 20);
@@ -276,7 +277,7 @@ static void try_pixelwise(const cvp_kernels *kernels, rng *r) {
                 const int64_t block = c / CVP_BLOCK, lane = c % CVP_BLOCK;
                 float sum = 0;
                 for (const cvp_filter_row *row = line->rows; row < line->rows_end; row++)
-                    for (int64_t t = 0, x = o * p.stride - p.pad; t < p.taps; t++, x++)
+                    for (int64_t t = 0, x = o * p.stride - p.pad; t < p.taps; t++, x += p.dilation)
                         if (x >= 0 && x < p.inputs)
                             sum += p.src[line->src + row->src + x * p.src_step +
                                          block * p.src_block_stride + lane] *

@@ -69,6 +69,23 @@ Test(conv, large_dilations_go_on_sub_grids) {
           require_sub_grids);
 }
 
+static void require_whole_pixels(job *j) {
+    require(strstr(job_algorithm(j), "pixelwise"), "planned %s", job_algorithm(j));
+    run_and_verify(j);
+}
+
+Test(conv, channels_last_with_aliasing_pixels_goes_a_pixel_at_a_time) {
+    static const char *const lines[] = {
+        "size=9x21 kernel=3 pad=1 in=512 out=512 groups=512 bias=1",
+        "size=7x9 kernel=3x5 dilation=2 stride=1x2 pad=3 in=1024 out=1024 groups=1024 residual=1",
+    };
+    EACH(line, lines) {
+        trial t = parse("conv %s algorithm=depthwise", *line);
+        t.src.layout = t.dst.layout = CVP_CHANNELS_LAST;
+        sweep(t, require_whole_pixels);
+    }
+}
+
 static int overlap_adds;
 
 static void count_overlap_adds(job *j) {

@@ -22,33 +22,46 @@ CVP_INLINE void add_tap(vec sum[SUMS], const cvp_pixelwise *p, const float *src,
     }
 }
 
-CVP_INLINE void compute_blocks(const cvp_pixelwise *p, int64_t first, int blocks) {
-    const float *src = p->src + first * p->src_block_stride,
-                *weights = p->weights + first * p->weight_block_stride;
-    for (const cvp_line *line = p->lines; line < p->lines_end; line++)
-        for (int64_t o = 0; o < p->outputs; o++) {
-            const int64_t start = o * p->stride - p->pad;
-            const cvp_range taps = cvp_inside(start, 1, p->taps, p->inputs);
-            vec sum[SUMS];
-            EACH_SUM sum[i] =
-                load_bias(p->sink.epilogue.bias, first * CVP_BLOCK + column_offset(i, CVP_BLOCK));
-            for (const cvp_filter_row *row = line->rows; row < line->rows_end; row++)
-                for (int64_t t = taps.begin; t < taps.end; t++)
-                    add_tap(sum, p, src + (line->src + row->src + (start + t) * p->src_step),
-                            weights + row->weights + t * CVP_BLOCK, blocks);
-            finish(sum, &p->sink,
-                   (placement){1, blocks * BLOCK_VECS,
-                               .first = first * p->dst_block_stride + line->dst + o * p->dst_step,
-                               .block_stride = p->dst_block_stride, .lanes = VEC_LANES,
-                               .width = VEC_LANES});
+/** One output, and the taps of it that are inside the width. */
+typedef struct pixel {
+    const cvp_line *line;
+    ptrdiff_t src, dst;
+    cvp_range taps;
+} pixel;
+
+CVP_INLINE void compute_blocks(const cvp_pixelwise *p, pixel at, int64_t first, int blocks) {
+    const float *src = p->src + (first * p->src_block_stride + at.src),
+                *weights = p->weights + first * p->weight_block_stride + at.taps.begin * CVP_BLOCK;
+    const ptrdiff_t tap_step = p->dilation * p->src_step;
+    vec sum[SUMS];
+    EACH_SUM sum[i] =
+        load_bias(p->sink.epilogue.bias, first * CVP_BLOCK + column_offset(i, CVP_BLOCK));
+    for (const cvp_filter_row *row = at.line->rows; row < at.line->rows_end; row++) {
+        const float *x = src + row->src, *w = weights + row->weights;
+        for (int64_t t = at.taps.begin; t < at.taps.end; t++, x += tap_step, w += CVP_BLOCK) {
+            OPAQUE(x);
+            OPAQUE(w);
+            add_tap(sum, p, x, w, blocks);
         }
+    }
+    finish(sum, &p->sink,
+           (placement){1, blocks * BLOCK_VECS, .first = first * p->dst_block_stride + at.dst,
+                       .block_stride = p->dst_block_stride, .lanes = VEC_LANES,
+                       .width = VEC_LANES});
 }
 
 void KERNEL(pixelwise)(const cvp_pixelwise *pixelwise) {
     const cvp_pixelwise p = *pixelwise;
-    int64_t first = 0;
-    for (; first + MOST_BLOCKS <= p.blocks; first += MOST_BLOCKS)
-        compute_blocks(&p, first, MOST_BLOCKS);
-    for (; first < p.blocks; first++)
-        compute_blocks(&p, first, 1);
+    for (const cvp_line *line = p.lines; line < p.lines_end; line++)
+        for (int64_t o = 0; o < p.outputs; o++) {
+            const int64_t start = o * p.stride - p.pad;
+            const cvp_range taps = cvp_inside(start, p.dilation, p.taps, p.inputs);
+            const pixel at = {line, line->src + (start + taps.begin * p.dilation) * p.src_step,
+                              line->dst + o * p.dst_step, taps};
+            int64_t first = 0;
+            for (; first + MOST_BLOCKS <= p.blocks; first += MOST_BLOCKS)
+                compute_blocks(&p, at, first, MOST_BLOCKS);
+            for (; first < p.blocks; first++)
+                compute_blocks(&p, at, first, 1);
+        }
 }

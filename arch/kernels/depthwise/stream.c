@@ -7,11 +7,13 @@ enum { TAPS = 3, STREAM_ROWS = CVP_STREAM_ROWS };
     CVP_UNROLL                                                                                     \
     for (int r = 0; r < rows; r++)
 
-/** What a body is specialised for. Only a `partial` register has fewer than all lanes. */
+/** What a body is specialised for. Only a `partial` register has fewer than all lanes. An
+ * `unrolled` one takes three outputs at a time inside the map, so that its sums rotate without
+ * moves. */
 typedef struct variant {
     cvp_type type;
     int stride;
-    bool shuffles, partial;
+    bool shuffles, partial, unrolled;
 } variant;
 
 /** One pass of a few filter rows over some lines. */
@@ -22,6 +24,7 @@ typedef struct pass {
     /** In bytes, from the first row. */
     ptrdiff_t row[STREAM_ROWS];
     int lanes;
+    vec_bits partners;
 } pass;
 
 /** Takes in one column, and gives the sum that it ends. With stride 2, odd columns end none. */
@@ -42,6 +45,49 @@ CVP_INLINE vec take_column(variant v, pass *p, const char *src, bool present, bo
     return ending;
 }
 
+/** Where a pass is on its line. Negative columns wrap around, so one comparison finds both edges.
+ */
+typedef struct cursor {
+    const char *src;
+    uint64_t column, inputs;
+    ptrdiff_t step, dst_step;
+    placement to;
+} cursor;
+
+/** Takes in the columns that end the next output, and stores it. `inside`: none is padding. */
+CVP_INLINE void take_output(variant v, pass *p, cursor *at, const cvp_sink *sink, bool inside,
+                            int rows) {
+    vec sum;
+    CVP_UNROLL
+    for (int left = v.stride - 1; left >= 0; left--, at->column++, at->src += at->step) {
+        OPAQUE(at->src);
+        const bool present = inside || __builtin_expect(at->column < at->inputs, 1);
+        sum = take_column(v, p, at->src, present, left > 0, rows);
+    }
+    if (v.shuffles)
+        sum = vec_permute(sum, p->partners);
+    finish_as(&sum, sink, v.type, at->to);
+    at->to.first += at->dst_step;
+}
+
+CVP_INLINE void stream_line(variant v, pass *p, cursor at, int64_t outputs, const cvp_sink *sink,
+                            int rows) {
+    p->next = p->after = p->bias;
+    CVP_UNROLL
+    for (int i = v.stride; i < TAPS; i++, at.src += at.step)
+        take_column(v, p, at.src, at.column++ < at.inputs, false, rows);
+    if (v.unrolled && at.column < at.inputs) {
+        const int64_t inside = (int64_t)(at.inputs - at.column);
+        for (int64_t left = cvp_min(outputs, inside); left >= TAPS; left -= TAPS) {
+            CVP_UNROLL
+            for (int i = 0; i < TAPS; i++, outputs--)
+                take_output(v, p, &at, sink, true, rows);
+        }
+    }
+    for (const ptrdiff_t end = at.to.first + outputs * at.dst_step; at.to.first != end;)
+        take_output(v, p, &at, sink, false, rows);
+}
+
 /** Neighbouring lines with the same filter rows, and few enough outputs to stay in L1. */
 typedef struct band {
     const cvp_line *first, *end;
@@ -53,10 +99,10 @@ enum { BAND_OUTPUTS = 128 };
 CVP_INLINE void stream_rows(variant v, const cvp_streaming *s, band b, const cvp_filter_row *row,
                             cvp_sink sink, int lane, int partner, int rows) {
     const int src_lane = lane ^ (partner & -VEC_LANES);
-    const vec_bits partners = vec_lane_numbers() ^ partner;
     const float *weights = s->weights + partner * s->partner_stride + src_lane;
     const ptrdiff_t bytes = element_bytes(v.type);
     pass p;
+    p.partners = vec_lane_numbers() ^ partner;
     p.lanes = (s->lanes - lane) & (VEC_LANES - 1);
     p.bias = load_bias(v.shuffles ? NULL : sink.epilogue.bias, lane);
     EACH_ROW {
@@ -65,35 +111,20 @@ CVP_INLINE void stream_rows(variant v, const cvp_streaming *s, band b, const cvp
         for (int t = 0; t < TAPS; t++)
             p.w[r][t] = vec_load(weights + row[r].weights + (ptrdiff_t)t * CVP_BLOCK);
     }
-    placement to = place_at(0);
+    cursor at = {.column = (uint64_t)-s->pad,
+                 .inputs = (uint64_t)s->inputs,
+                 .step = s->src_step * bytes,
+                 .dst_step = s->dst_step,
+                 .to = place_at(0)};
     if (v.partial) {
-        to.lanes = p.lanes;
-        to.width = vec_part(s->width, lane);
+        at.to.lanes = p.lanes;
+        at.to.width = vec_part(s->width, lane);
     }
-    const ptrdiff_t step = s->src_step * bytes, dst_step = s->dst_step;
     const ptrdiff_t start = (rows ? row->src : 0) + src_lane - s->pad * s->src_step;
-    const uint64_t inputs = (uint64_t)s->inputs;
     for (const cvp_line *line = b.first; line < b.end; line++) {
-        const char *src = cvp_advance(s->src, v.type, line->src + start);
-        /* Negative columns wrap around, so one comparison finds both edges. */
-        uint64_t column = (uint64_t)-s->pad;
-        p.next = p.after = p.bias;
-        CVP_UNROLL
-        for (int i = v.stride; i < TAPS; i++, src += step)
-            take_column(v, &p, src, column++ < inputs, false, rows);
-        to.first = line->dst + lane;
-        for (const ptrdiff_t end = to.first + s->outputs * dst_step; to.first != end;
-             to.first += dst_step, src += step) {
-            OPAQUE(src);
-            if (v.stride == 2) {
-                take_column(v, &p, src, __builtin_expect(column++ < inputs, 1), true, rows);
-                src += step;
-            }
-            vec sum = take_column(v, &p, src, __builtin_expect(column++ < inputs, 1), false, rows);
-            if (v.shuffles)
-                sum = vec_permute(sum, partners);
-            finish_as(&sum, &sink, v.type, to);
-        }
+        at.src = cvp_advance(s->src, v.type, line->src + start);
+        at.to.first = line->dst + lane;
+        stream_line(v, &p, at, s->outputs, &sink, rows);
     }
 }
 
@@ -101,16 +132,17 @@ CVP_INLINE void stream_rows(variant v, const cvp_streaming *s, band b, const cvp
 CVP_INLINE void stream_pass(variant v, const cvp_streaming *s, band b, const cvp_filter_row *row,
                             cvp_sink sink, int lane, int partner) {
     cvp_epilogue *e = &sink.epilogue;
+    const variant fast = {v.type, v.stride, v.shuffles, v.partial, .unrolled = v.stride == 1};
     if (!v.partial && !v.shuffles && !e->residual && !e->clamps) {
         e->residual = NULL, e->clamps = false;
-        stream_rows(v, s, b, row, sink, lane, partner, STREAM_ROWS);
+        stream_rows(fast, s, b, row, sink, lane, partner, STREAM_ROWS);
     } else if (!v.partial && !v.shuffles && !e->residual) {
         e->residual = NULL, e->clamps = true;
-        stream_rows(v, s, b, row, sink, lane, partner, STREAM_ROWS);
+        stream_rows(fast, s, b, row, sink, lane, partner, STREAM_ROWS);
     } else if (!v.partial && e->residual == sink.data && !e->clamps) {
         CVP_ASSUME(sink.data);
         e->residual = sink.data, e->clamps = false;
-        stream_rows(v, s, b, row, sink, lane, partner, STREAM_ROWS);
+        stream_rows(fast, s, b, row, sink, lane, partner, STREAM_ROWS);
     } else {
         stream_rows(v, s, b, row, sink, lane, partner, STREAM_ROWS);
     }
@@ -141,17 +173,18 @@ CVP_INLINE void stream(const cvp_streaming *s, cvp_type type, int stride) {
         int64_t outputs = 0;
         do {
             outputs += s->outputs * stride * stride;
-        } while (++b.end < s->lines_end && b.end->rows == b.first->rows &&
+            b.end++;
+        } while (b.end < s->lines_end && b.end->rows == b.first->rows &&
                  b.end->rows_end == b.first->rows_end && outputs < BAND_OUTPUTS);
         int lane = 0;
 #pragma GCC unroll 1
         for (; lane + VEC_LANES <= s->lanes; lane += VEC_LANES) {
-            stream_band((variant){type, stride, false, false}, s, b, lane, 0);
+            stream_band((variant){type, .stride = stride}, s, b, lane, 0);
             for (int partner = 1; holds_sums && partner < s->group; partner++)
-                stream_band((variant){type, stride, true, false}, s, b, lane, partner);
+                stream_band((variant){type, stride, .shuffles = true}, s, b, lane, partner);
         }
         if (holds_sums && lane < s->lanes) {
-            stream_band((variant){type, stride, false, true}, s, b, lane, 0);
+            stream_band((variant){type, stride, .partial = true}, s, b, lane, 0);
             lane += VEC_LANES;
         }
         for (const cvp_line *line = b.first; holds_sums && lane < s->width && line < b.end; line++)

@@ -104,8 +104,8 @@ CVP_INLINE void pool_lanes(variant v, const cvp_pool_job *job, int extra) {
                                  r.src + extra * inner->src_step + last_tap(job) + CVP_BLOCK);
         while (c.item + most <= whole)
             pool_items(v, job, &d, &c, most, extra);
-        if (most > POOL_BLOCKS && c.item + POOL_BLOCKS <= whole)
-            pool_items(v, job, &d, &c, POOL_BLOCKS, extra);
+        if (most > 2 && c.item + most / 2 <= whole)
+            pool_items(v, job, &d, &c, most / 2, extra);
         while (c.item < count) {
             vec folds[3 * BLOCK_VECS], exact[3 * BLOCK_VECS];
             if (c.item < whole) {

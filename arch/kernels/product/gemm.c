@@ -87,7 +87,7 @@ CVP_INLINE void microtiles(const cvp_gemm_call *call, int64_t first, int64_t cou
         OPAQUE(first);
         vec sum[MOST_ROWS][MOST_VECS];
         EACH_VEC {
-            const vec bias = load_bias(call->sink.epilogue.bias, v * VEC_LANES);
+            const vec bias = load_bias(call->sink.epilogue.bias, (ptrdiff_t)v * VEC_LANES);
             EACH_ROW sum[r][v] = bias;
             if (is_paired(vecs))
                 EACH_ROW sum[r][vecs + v] = vec_zero();

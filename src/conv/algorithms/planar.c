@@ -44,8 +44,11 @@ static bool reads_in_place(const cvp_problem *problem) {
 static cvp_writer writer_for(const cvp_problem *problem, const cvp_axis axis[CVP_AXES]) {
     const int64_t terms = count_terms(problem, axis);
     /* In place each plane is a stream, and a CPU follows only so many. */
+    const cvp_machine *m = problem->machine;
+    const bool near = (double)terms * cvp_output_pixels(problem) * (double)problem->batch <=
+                      (double)cvp_floats_in(m->near_source_bytes);
     const int64_t passes =
-        reads_in_place(problem) ? cvp_ceil_div(terms, problem->machine->streams) : 1;
+        reads_in_place(problem) ? cvp_ceil_div(terms, near ? m->near_streams : m->streams) : 1;
     return (cvp_writer){
         .planar = true,
         .partial = true,

@@ -95,10 +95,14 @@ static void list_taps(sweep *s, const int64_t taps[CVP_AXES]) {
     if (taps[0] == s->listed[0] && taps[1] == s->listed[1] && taps[2] == s->listed[2])
         return;
     ptrdiff_t *tap = s->list;
+    const int64_t width = taps[2];
+    const ptrdiff_t step = s->tap_step[2];
     for (int64_t d = 0; d < taps[0]; d++)
-        for (int64_t h = 0; h < taps[1]; h++)
-            for (int64_t w = 0; w < taps[2]; w++)
-                *tap++ = d * s->tap_step[0] + h * s->tap_step[1] + w * s->tap_step[2];
+        for (int64_t h = 0; h < taps[1]; h++) {
+            ptrdiff_t offset = d * s->tap_step[0] + h * s->tap_step[1];
+            for (int64_t w = 0; w < width; w++, offset += step)
+                *tap++ = offset;
+        }
     s->job.tap_count = tap - s->list;
     for (int a = 0; a < CVP_AXES; a++)
         s->listed[a] = taps[a];

@@ -1,4 +1,4 @@
-/* Maps too narrow to slide over, with the pixelwise kernel. It reads and writes in place. */
+/* The pixelwise kernel, which reads and writes in place. */
 #include "conv/algorithms/cost.h"
 #include "conv/algorithms/depthwise/depthwise.h"
 
@@ -29,6 +29,7 @@ static void run(const cvp_block_job *blocks) {
         .outputs = width->out,
         .taps = width->taps,
         .stride = width->stride,
+        .dilation = width->dilation,
         .pad = width->pad,
         .blocks = job->dst.channels / CVP_BLOCK,
         .src_step = job->src.stride[2],

@@ -118,7 +118,8 @@ static void for_each_tile(const cvp_guard *guard,
             }
 }
 
-#define EACH_OUTPUT(o, t)                                                                          \
+/* Declares `o`. */
+#define EACH_OUTPUT(t)                                                                             \
     for (int64_t o[CVP_AXES] = {(t)->first[0]}; o[0] < (t)->end[0]; o[0] += (t)->step[0])          \
         for (o[1] = (t)->first[1]; o[1] < (t)->end[1]; o[1] += (t)->step[1])                       \
             for (o[2] = (t)->first[2]; o[2] < (t)->end[2]; o[2] += (t)->step[2])
@@ -135,7 +136,7 @@ static float least_safe_peak(const cvp_guard *guard, const tile *t) {
 static void judge_tile(const cvp_guard *guard, const tile *t, int64_t number, void *break_even) {
     const float least = least_safe_peak(guard, t);
     int64_t good = 0, all = 0;
-    EACH_OUTPUT(o, t) {
+    EACH_OUTPUT(t) {
         good += guard->peaks[dot(o, t->window_stride)] >= least;
         all++;
     }
@@ -199,7 +200,7 @@ static void list_repairs(const cvp_guard *guard, const tile *t, int64_t number, 
     const cvp_view *sums = r->sums;
     const float least = guard->wanted[number] ? least_safe_peak(guard, t) : NAN;
     const int64_t lanes = guard->nest->planar ? 1 : CVP_BLOCK;
-    EACH_OUTPUT(o, t) {
+    EACH_OUTPUT(t) {
         const ptrdiff_t window = dot(o, t->window_stride);
         if (guard->peaks[window] >= least)
             continue;
