@@ -90,7 +90,12 @@ CVP_INLINE int vec_part(int64_t n, int64_t first) {
 _Static_assert(VEC_LANES == 4, "wider registers have masked loads");
 
 CVP_INLINE vec vec_load_n(const float *p, int n) {
-    return (vec){n > 0 ? p[0] : 0, n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, n > 3 ? p[3] : 0};
+    vec v = vec_zero();
+    CVP_UNROLL
+    for (int i = 0; i < VEC_LANES; i++)
+        if (n > i)
+            v[i] = p[i];
+    return v;
 }
 
 CVP_INLINE void vec_store_n(float *p, vec v, int n) {

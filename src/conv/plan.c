@@ -62,13 +62,15 @@ static void try_algorithms(cvp_conv *conv, const cvp_posed *posed, const cvp_alg
     const double pixels = (double)cvp_volume(posed->dst.size),
                  problems = count_problems(&conv->layer, posed);
     const double adding = posed->rewrite.overlap_adds ? cvp_overlap_add_cycles(posed) : 0;
+    const double scattering = posed->rewrite.undilated_axes ? problem->machine->sub_grid_factor : 1;
     for (int i = 0; i < ALGORITHM_COUNT; i++) {
         const cvp_algorithm *algorithm = algorithms[i];
         if (forced && algorithm != forced && !forced->transforms)
             continue;
         cvp_recipe recipe = {0};
         const double groups = algorithm->spans_groups ? 1 : (double)problem->groups;
-        const double cycles = problems * (groups * algorithm->choose(problem, &recipe) + adding);
+        const double cycles =
+            problems * (scattering * groups * algorithm->choose(problem, &recipe) + adding);
         if (!forced || algorithm == forced)
             keep_cheaper(&conv->method[0], posed, algorithm, &recipe, cycles / pixels);
         if (!algorithm->transforms)

@@ -118,8 +118,9 @@ int cvp_list_rewrites(const cvp_layer *layer, cvp_rewrite rewrites[CVP_MOST_REWR
     const cvp_conv_desc *desc = &layer->desc;
     int count = 0;
     rewrites[count++] = (cvp_rewrite){0};
+    /* A dilation of 2 adds too little to a box's halo to be worth a second search. */
     for (int a = 0; a < 2 && !desc->transposed; a++)
-        if (layer->axis[a].dilation > 1)
+        if (layer->axis[a].dilation > 2)
             rewrites[count++] = (cvp_rewrite){.undilated_axes = a + 1};
 
     /* With few output channels, a phase would leave most lanes idle. */

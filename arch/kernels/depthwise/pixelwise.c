@@ -50,18 +50,29 @@ CVP_INLINE void compute_blocks(const cvp_pixelwise *p, pixel at, int64_t first, 
                        .width = VEC_LANES});
 }
 
+CVP_INLINE void compute_pixels(const cvp_pixelwise *p, int64_t first, int64_t blocks) {
+    for (const cvp_line *line = p->lines; line < p->lines_end; line++)
+        for (int64_t o = 0; o < p->outputs; o++) {
+            const int64_t start = o * p->stride - p->pad;
+            const cvp_range taps = cvp_inside(start, p->dilation, p->taps, p->inputs);
+            const pixel at = {line, line->src + (start + taps.begin * p->dilation) * p->src_step,
+                              line->dst + o * p->dst_step, taps};
+            int64_t done = 0;
+            for (; done + MOST_BLOCKS <= blocks; done += MOST_BLOCKS)
+                compute_blocks(p, at, first + done, MOST_BLOCKS);
+            for (; done < blocks; done++)
+                compute_blocks(p, at, first + done, 1);
+        }
+}
+
 void KERNEL(pixelwise)(const cvp_pixelwise *pixelwise) {
     const cvp_pixelwise p = *pixelwise;
-    for (const cvp_line *line = p.lines; line < p.lines_end; line++)
-        for (int64_t o = 0; o < p.outputs; o++) {
-            const int64_t start = o * p.stride - p.pad;
-            const cvp_range taps = cvp_inside(start, p.dilation, p.taps, p.inputs);
-            const pixel at = {line, line->src + (start + taps.begin * p.dilation) * p.src_step,
-                              line->dst + o * p.dst_step, taps};
-            int64_t first = 0;
-            for (; first + MOST_BLOCKS <= p.blocks; first += MOST_BLOCKS)
-                compute_blocks(&p, at, first, MOST_BLOCKS);
-            for (; first < p.blocks; first++)
-                compute_blocks(&p, at, first, 1);
-        }
+    int64_t first = 0;
+    /* A few blocks at a time keep their weights in L1. Those that adjoin go in the order of memory.
+     */
+    if (p.dilation == 1 && (p.src_block_stride != CVP_BLOCK || p.outputs <= 2))
+        for (; first + MOST_BLOCKS <= p.blocks; first += MOST_BLOCKS)
+            compute_pixels(&p, first, MOST_BLOCKS);
+    if (first < p.blocks)
+        compute_pixels(&p, first, p.blocks - first);
 }

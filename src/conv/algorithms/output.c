@@ -51,10 +51,15 @@ void cvp_job_store(const cvp_job *job, int64_t image, const cvp_view *sums) {
 void cvp_close_channels(const cvp_output *output, int64_t first, int64_t count) {
     if (output->direct)
         return;
-    cvp_job part = *output->job;
-    cvp_view sums = *output->target;
-    cvp_job_select(&part, first, count);
-    part.epilogue.bias = NULL;
-    for (int64_t image = 0; image < part.images; image++, cvp_select_image(&sums, 1))
-        cvp_job_store(&part, image, &sums);
+    const cvp_job *job = output->job;
+    cvp_view dst = job->dst, sums = *output->target;
+    cvp_epilogue rest = job->epilogue;
+    rest.bias = NULL;
+    cvp_skip_channels(&rest, first);
+    cvp_select_channels(&dst, first, count);
+    for (int64_t image = 0; image < job->images; image++) {
+        cvp_store(job->problem->kernels, &sums, &dst, &rest);
+        cvp_select_image(&sums, 1);
+        cvp_select_image(&dst, 1);
+    }
 }

@@ -58,8 +58,8 @@ static cvp_writer writer_for(const cvp_problem *problem, const cvp_axis axis[CVP
 static workspace lay_out(cvp_arena *arena, const cvp_problem *problem,
                          const cvp_axis axis[CVP_AXES], const cvp_box *box) {
     workspace w;
-    w.planes = cvp_take_planes(
-        arena, problem, axis, box, reads_in_place(problem) ? CVP_BLOCK : box->out[2],
+    cvp_take_planes(
+        &w.planes, arena, problem, axis, box, reads_in_place(problem) ? CVP_BLOCK : box->out[2],
         cvp_min(channel_unit(problem), problem->out_channels), writer_for(problem, axis).passes);
     w.terms = cvp_take(arena, count_terms(problem, axis), sizeof *w.terms);
     w.lines = cvp_take(arena, box->out[0] * box->out[1], sizeof *w.lines);
@@ -108,7 +108,11 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     const double transfers =
         cvp_plane_transfer_cycles(problem, &box, !reads_in_place(problem), writer);
     const double boxes = cvp_output_pixels(problem) / (double)cvp_volume(box.out);
-    return boxes * (m->job + multiplying + passes + transfers);
+    /* In place, a line's last partial block is still staged. */
+    const bool has_tail = reads_in_place(problem) && problem->axis[2].out % CVP_BLOCK;
+    const double tail =
+        has_tail ? (double)(problem->in_channels + problem->out_channels) * m->plane : 0;
+    return tail + boxes * (m->job + multiplying + passes + transfers);
 }
 
 static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid) {

@@ -3,14 +3,18 @@
 #include "conv/algorithms/cost.h"
 #include "conv/algorithms/prefetch.h"
 
-static cvp_view take_scratch(cvp_arena *arena, int64_t images, int64_t channels,
-                             const int64_t size[CVP_AXES]) {
-    cvp_view scratch = cvp_planar_scratch(NULL, channels, size, cvp_odd_lines(size[2]));
-    scratch.lane_stride = cvp_odd_lines(scratch.lane_stride);
-    scratch.block_stride = CVP_BLOCK * scratch.lane_stride;
-    scratch.image_stride = channels * scratch.lane_stride;
-    scratch.base = cvp_take(arena, images * scratch.image_stride, sizeof(float));
-    return scratch;
+/** Fills in `scratch` where it stands: a copy of a view just written would stall on its stores. */
+static inline void take_scratch(cvp_view *scratch, cvp_arena *arena, int64_t images,
+                                int64_t channels, const int64_t size[CVP_AXES]) {
+    const ptrdiff_t pitch = cvp_odd_lines(size[2]),
+                    plane = cvp_odd_lines(size[0] * size[1] * pitch);
+    *scratch = (cvp_view){.channels = channels,
+                          .size = {size[0], size[1], size[2]},
+                          .stride = {size[1] * pitch, pitch, 1},
+                          .lane_stride = plane,
+                          .block_stride = CVP_BLOCK * plane,
+                          .image_stride = channels * plane};
+    scratch->base = cvp_take(arena, images * scratch->image_stride, sizeof(float));
 }
 
 static int64_t count_residues(const cvp_axis *width) {
@@ -24,18 +28,16 @@ static void staged_size(const cvp_axis axis[CVP_AXES], const cvp_box *box, int64
               cvp_ceil_div(cvp_span(&axis[2], 1), axis[2].stride) - 1;
 }
 
-cvp_planes cvp_take_planes(cvp_arena *arena, const cvp_problem *problem,
-                           const cvp_axis axis[CVP_AXES], const cvp_box *box, int64_t staged_width,
-                           int64_t channels, int64_t passes) {
+void cvp_take_planes(cvp_planes *planes, cvp_arena *arena, const cvp_problem *problem,
+                     const cvp_axis axis[CVP_AXES], const cvp_box *box, int64_t staged_width,
+                     int64_t channels, int64_t passes) {
     int64_t size[CVP_AXES];
     staged_size(axis, &(cvp_box){1, {box->out[0], box->out[1], staged_width}}, size);
-    cvp_planes planes;
-    planes.residues = count_residues(&axis[2]);
-    planes.staged = take_scratch(arena, planes.residues, problem->in_channels, size);
-    planes.sums = take_scratch(arena, 1, channels, box->out);
-    planes.totals = cvp_take_carries(arena, planes.sums.image_stride, passes);
-    planes.prefetch_list = cvp_take_prefetches(arena, problem);
-    return planes;
+    planes->residues = count_residues(&axis[2]);
+    take_scratch(&planes->staged, arena, planes->residues, problem->in_channels, size);
+    take_scratch(&planes->sums, arena, 1, channels, box->out);
+    planes->totals = cvp_take_carries(arena, planes->sums.image_stride, passes);
+    planes->prefetch_list = cvp_take_prefetches(arena, problem);
 }
 
 void cvp_stage_planes(const cvp_job *job, const cvp_planes *planes) {

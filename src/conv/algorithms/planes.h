@@ -20,9 +20,9 @@ typedef struct cvp_planes {
 
 /** Lays out the planes for `staged_width` outputs in each row of a box, with sums of `passes`
  * passes for `channels` channels. */
-cvp_planes cvp_take_planes(cvp_arena *arena, const cvp_problem *problem,
-                           const cvp_axis axis[CVP_AXES], const cvp_box *box, int64_t staged_width,
-                           int64_t channels, int64_t passes);
+void cvp_take_planes(cvp_planes *planes, cvp_arena *arena, const cvp_problem *problem,
+                     const cvp_axis axis[CVP_AXES], const cvp_box *box, int64_t staged_width,
+                     int64_t channels, int64_t passes);
 
 void cvp_stage_planes(const cvp_job *job, const cvp_planes *planes);
 

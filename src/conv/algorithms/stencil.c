@@ -48,8 +48,8 @@ static cvp_slide_passes cut_window(const cvp_problem *problem, const cvp_axis ax
 static void lay_out(workspace *w, cvp_arena *arena, const cvp_problem *problem,
                     const cvp_axis axis[CVP_AXES], const cvp_box *box) {
     w->passes = cut_window(problem, axis);
-    w->planes = cvp_take_planes(arena, problem, axis, box, box->out[2], problem->out_channels,
-                                w->passes.count);
+    cvp_take_planes(&w->planes, arena, problem, axis, box, box->out[2], problem->out_channels,
+                    w->passes.count);
     w->along = strip_axis(problem->axis);
     for (int a = 0; a < CVP_AXES; a++)
         w->axis[a] = staged_axis(axis, box, a);

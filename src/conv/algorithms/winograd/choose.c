@@ -154,9 +154,9 @@ static double estimate(const cvp_problem *problem, bool planar,
         inputs * m->winograd_read_factor *
         (cvp_transfer_cycles(problem, &problem->src, planar) + m->winograd_guard_fmas * fma);
     if (choice[2]->tiling.points > 1)
-        per_block *= problem->axis[2].dilation > 1 ? m->winograd_dilated_width_factor
-                                                   : m->winograd_width_factor;
-    per_block *= passes > 1 ? 1 : m->winograd_one_pass_factor;
+        per_block *= problem->axis[2].dilation > m->near_dilation ? m->winograd_dilated_width_factor
+                                                                  : m->winograd_width_factor;
+    per_block *= planar ? m->winograd_planar_factor : 1;
     const double transforming = (stacked_in + m->winograd_output_factor * stacked_out) * per_block;
     const double piecing =
         pieces > 1 ? tiles * pieces * in_planes * m->winograd_piece * passes * passes : 0;
