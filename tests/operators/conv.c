@@ -86,6 +86,14 @@ Test(conv, channels_last_with_aliasing_pixels_goes_a_pixel_at_a_time) {
     }
 }
 
+Test(conv, planes_in_place_end_in_a_partial_register) {
+    static const char *const residuals[] = {"none", "separate", "in_place"};
+    EACH(residual, residuals)
+        for (int width = 15; width <= 47; width += 8)
+            check(parse("conv size=%d in=70 out=5 kernel=1 layout=first bias=1 residual=%s", width,
+                        *residual));
+}
+
 static int overlap_adds;
 
 static void count_overlap_adds(job *j) {

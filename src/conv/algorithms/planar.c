@@ -41,6 +41,12 @@ static bool reads_in_place(const cvp_problem *problem) {
            src->stride[2] == 1 && problem->out_channels <= channel_unit(problem);
 }
 
+/** Registers are read whole, so a row's last one steps back over outputs that are done, unless
+ * those may have replaced the residual. Otherwise its pixels are staged. */
+static bool steps_back(const cvp_problem *problem, int64_t pixels) {
+    return pixels >= CVP_BLOCK && !problem->residual;
+}
+
 static cvp_writer writer_for(const cvp_problem *problem, const cvp_axis axis[CVP_AXES]) {
     const int64_t terms = count_terms(problem, axis);
     /* In place each plane is a stream, and a CPU follows only so many. */
@@ -108,10 +114,12 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     const double transfers =
         cvp_plane_transfer_cycles(problem, &box, !reads_in_place(problem), writer);
     const double boxes = cvp_output_pixels(problem) / (double)cvp_volume(box.out);
-    /* In place, a line's last partial block is still staged. */
-    const bool has_tail = reads_in_place(problem) && problem->axis[2].out % CVP_BLOCK;
-    const double tail =
-        has_tail ? (double)(problem->in_channels + problem->out_channels) * m->plane : 0;
+    const int64_t pixels = problem->axis[2].out;
+    const double staged_tail = (double)(problem->in_channels + problem->out_channels) *
+                               (m->plane + lines * m->planar_tail_line);
+    const double tail = !reads_in_place(problem) || pixels % CVP_BLOCK == 0 ? 0
+                        : steps_back(problem, pixels)                       ? staged_tail / 3
+                                                                            : staged_tail;
     return tail + boxes * (m->job + multiplying + passes + transfers);
 }
 
@@ -219,14 +227,17 @@ static void run_box(const cvp_job *job, bool in_place, void *scratch) {
 }
 
 static void run(const cvp_job *job, void *scratch) {
-    /* Registers are read whole, so the last pixels of a row are staged in any case. */
     const int64_t pixels = job->axis[2].out,
                   whole = reads_in_place(job->problem) ? pixels / CVP_BLOCK * CVP_BLOCK : 0;
-    for (cvp_range part = {0, whole}; part.begin < pixels; part = (cvp_range){part.end, pixels}) {
-        cvp_job cropped = *job;
-        if (cvp_crop_axis(&cropped, 2, part))
-            run_box(&cropped, part.end <= whole, scratch);
-    }
+    cvp_job part = *job;
+    if (cvp_crop_axis(&part, 2, (cvp_range){0, whole}))
+        run_box(&part, true, scratch);
+    if (whole == pixels)
+        return;
+    const bool in_place = whole && steps_back(job->problem, pixels);
+    part = *job;
+    cvp_crop_axis(&part, 2, (cvp_range){in_place ? pixels - CVP_BLOCK : whole, pixels});
+    run_box(&part, in_place, scratch);
 }
 
 static void describe(const cvp_problem *problem, const cvp_recipe *recipe, char *text,

@@ -5,23 +5,29 @@
 #include "conv/algorithms/box.h"
 #include "conv/algorithms/cost.h"
 
-/** Whether the pixels of channels last fall into so few cache sets that a pass over one block
- * evicts itself. Whole pixels then go faster, although each multiply takes two loads. */
-static bool pixels_alias(const cvp_problem *problem) {
+/**
+ * Whether channels last goes faster by whole pixels, although each multiply then takes two loads:
+ * when a long filter has one tap on the width, or a block falls into so few cache sets that it
+ * evicts itself.
+ */
+static bool prefers_pixels(const cvp_problem *problem) {
     const cvp_machine *m = problem->machine;
     const cvp_view *src = &problem->src;
-    return cvp_is_channels_last(src) && cvp_is_channels_last(&problem->dst) &&
-           problem->in_channels * problem->out_channels == 1 &&
-           cvp_gcd(src->stride[2] * (int64_t)sizeof(float), m->cache_way_bytes) /
-                   m->aliased_bytes_per_tap >=
-               cvp_tap_count(problem->axis);
+    if (!cvp_is_channels_last(src) || !cvp_is_channels_last(&problem->dst) ||
+        problem->in_channels * problem->out_channels > 1)
+        return false;
+    const int64_t aliased = cvp_gcd(src->stride[2] * (int64_t)sizeof(float), m->cache_way_bytes);
+    const int64_t taps = cvp_tap_count(problem->axis);
+    const bool long_column = problem->axis[2].taps == 1 && taps > problem->kernels->strip_outputs;
+    return (long_column && problem->groups >= 4 * (int64_t)CVP_BLOCK) ||
+           aliased / m->aliased_bytes_per_tap >= taps;
 }
 
 /** For the blocks of `dst`. */
 static const cvp_depthwise_method *method_for(const cvp_problem *problem, const cvp_view *dst) {
     const cvp_axis *width = &problem->axis[2];
     const cvp_writer writer = {.passes = 1};
-    if ((width->out <= 2 || pixels_alias(problem)) &&
+    if ((width->out <= 2 || prefers_pixels(problem)) &&
         problem->in_channels * problem->out_channels == 1 &&
         cvp_count_passes(cvp_tap_count(problem->axis)) == 1 &&
         cvp_has_blocks_of(&problem->src, CVP_F32) && cvp_stores_directly(problem, dst, writer))
@@ -62,7 +68,7 @@ static cvp_depthwise_scratch lay_out(cvp_arena *arena, const cvp_problem *proble
 /** The blocks that a task walks together: channels last has them all in each pixel. */
 static int64_t task_blocks(const cvp_problem *problem) {
     const bool last = cvp_is_channels_last(&problem->src) || cvp_is_channels_last(&problem->dst);
-    const int64_t most = pixels_alias(problem) ? 32 : last ? 4 : 1;
+    const int64_t most = prefers_pixels(problem) ? 32 : last ? 4 : 1;
     return cvp_min(cvp_blocks(problem->groups * problem->out_channels), most);
 }
 

@@ -157,6 +157,8 @@ static double estimate(const cvp_problem *problem, bool planar,
         per_block *= problem->axis[2].dilation > m->near_dilation ? m->winograd_dilated_width_factor
                                                                   : m->winograd_width_factor;
     per_block *= planar ? m->winograd_planar_factor : 1;
+    const double peaking =
+        inputs / in_planes / CVP_BLOCK * (double)problem->axis[2].taps * m->winograd_peak_tap;
     const double transforming = (stacked_in + m->winograd_output_factor * stacked_out) * per_block;
     const double piecing =
         pieces > 1 ? tiles * pieces * in_planes * m->winograd_piece * passes * passes : 0;
@@ -166,7 +168,7 @@ static double estimate(const cvp_problem *problem, bool planar,
         cvp_output_pixels(problem) *
         (out_planes * cvp_transfer_cycles(problem, &problem->dst, false) + m->winograd_check);
     return chunks * m->winograd_job + (reading + writing) * cvp_short_row_factor(problem) +
-           transforming + piecing + multiplying;
+           peaking + transforming + piecing + multiplying;
 }
 
 static void make_recipe(const cvp_problem *problem, const option *const choice[CVP_AXES],
