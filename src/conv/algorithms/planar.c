@@ -33,12 +33,18 @@ static int64_t microtile_rows(const cvp_problem *problem) {
                                             : cvp_ceil_div(channels, cvp_ceil_div(channels, most));
 }
 
-/** Whether the source needs no staging. With many channels, a compact copy pays for itself. */
+/** Whether the source needs no staging. A compact copy pays for itself with many outputs, or when
+ * several microtiles would read planes that share their cache sets. */
 static bool reads_in_place(const cvp_problem *problem) {
     const cvp_view *src = &problem->src;
-    return cvp_is_pointwise(&problem->axis[0]) && cvp_is_pointwise(&problem->axis[2]) &&
-           cvp_is_pointwise(&problem->axis[1]) && src->type == CVP_F32 && cvp_is_planar(src) &&
-           src->stride[2] == 1 && problem->out_channels <= channel_unit(problem);
+    const int64_t way = problem->machine->cache_way_bytes, outputs = problem->out_channels;
+    if (!cvp_is_pointwise(&problem->axis[2]) || !cvp_is_pointwise(&problem->axis[1]) ||
+        !cvp_is_pointwise(&problem->axis[0]) || src->type != CVP_F32 || !cvp_is_planar(src) ||
+        src->stride[2] != 1)
+        return false;
+    const bool aliases = src->lane_stride * (int64_t)sizeof(float) % (way / 4) == 0;
+    return outputs <= problem->kernels->planar_rows ||
+           (outputs <= channel_unit(problem) && 2 * outputs <= problem->in_channels && !aliases);
 }
 
 /** Registers are read whole, so a row's last one steps back over outputs that are done, unless
@@ -211,16 +217,23 @@ static void run_box(const cvp_job *job, bool in_place, void *scratch) {
                             .dst_channel_stride = target->lane_stride,
                             .prefetches = prefetches.quota ? &prefetches : NULL};
     const float *weights = (const float *)job->weights + job->first_channel * terms;
+    /* All channels share each read of the source, unless the sums are so short that writing as many
+     * planes at once would take longer. */
+    const bool short_sums = !reads_in_place(problem) && terms <= problem->machine->short_sum_terms;
+    const int64_t together = short_sums ? rows : w.planes.sums.channels;
     for (int64_t first = 0; first < job->dst.channels; first += w.planes.sums.channels) {
         const int64_t channels = cvp_min(w.planes.sums.channels, job->dst.channels - first);
         for (int64_t pass = 0; pass < output.passes; pass++) {
-            call.sink = cvp_output_sink(&output, first, pass);
+            const cvp_sink sink = cvp_output_sink(&output, first, pass);
             const cvp_range part = cvp_share(terms, output.passes, pass);
             call.terms = w.terms + part.begin;
             call.term_count = cvp_length(part);
-            call.weights = weights + first * terms + part.begin * rows;
-            call.channels = (int)channels;
-            problem->kernels->planar_gemm(&call);
+            for (int64_t c = 0; c < channels; c += together) {
+                call.sink = cvp_sink_at(&sink, c, c * target->lane_stride);
+                call.weights = weights + (first + c) * terms + part.begin * rows;
+                call.channels = (int)cvp_min(together, channels - c);
+                problem->kernels->planar_gemm(&call);
+            }
         }
         cvp_close_channels(&output, first, channels);
     }
