@@ -93,7 +93,7 @@ def excess(sweep: Sweep, values: Floats) -> Floats:
 
 def losses(sweep: Sweep, estimates: Floats) -> Floats:
     """How much slower than the best contender each layer's choice is."""
-    return np.expm1(excess(sweep, sweep.log_times)[excess(sweep, estimates) == 0])
+    return np.asarray(np.expm1(excess(sweep, sweep.log_times)[excess(sweep, estimates) == 0]))
 
 
 def summary(lost: Floats) -> str:

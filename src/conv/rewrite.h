@@ -35,9 +35,9 @@ void cvp_pose(const cvp_layer *layer, cvp_rewrite rewrite, cvp_posed *posed);
 /** How many sub-grids of axis `a` there are: 1 unless it is undilated. */
 static inline int64_t cvp_sub_grids(const cvp_posed *posed, int a) {
     const cvp_axis *axis = &posed->axis[a];
-    return a < posed->rewrite.undilated_axes
-               ? cvp_clamp(axis->out, 1, cvp_axis_lattice(axis).outputs)
-               : 1;
+    if (a >= posed->rewrite.undilated_axes)
+        return 1;
+    return cvp_max(cvp_min(cvp_axis_lattice(axis).outputs, axis->out), 1);
 }
 
 /** Narrows a dilated axis and the two views to sub-grid `index`, where it has no dilation. */
