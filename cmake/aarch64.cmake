@@ -10,4 +10,4 @@ set(CMAKE_EXE_LINKER_FLAGS_INIT -Wl,--allow-shlib-undefined)
 # qemu takes its settings from the environment, so that they reach Criterion's child processes.
 find_program(QEMU qemu-aarch64 REQUIRED)
 set(CMAKE_CROSSCOMPILING_EMULATOR
-    env QEMU_CPU=neoverse-n1 QEMU_LD_PREFIX=${sysroot} CONVPOOL_TEST_EMULATOR=${QEMU} ${QEMU})
+    env QEMU_CPU=max,sve=off,pauth=off QEMU_LD_PREFIX=${sysroot} CONVPOOL_TEST_EMULATOR=${QEMU} ${QEMU})

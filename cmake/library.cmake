@@ -21,6 +21,16 @@ endif()
 set(CONVPOOL_FLAGS_avx2 -mavx2 -mfma -mf16c)
 set(CONVPOOL_FLAGS_avx512 ${CONVPOOL_FLAGS_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 
+# The variants of the product on narrow operands, as each vec.h lists them, and their own flags.
+set(CONVPOOL_DOTS_simde words)
+set(CONVPOOL_DOTS_avx2 words vnni_words)
+set(CONVPOOL_DOTS_avx512 words vnni_words bfloats)
+set(CONVPOOL_DOTS_neon words bfloats)
+set(CONVPOOL_FLAGS_avx2_vnni_words -mavxvnni)
+set(CONVPOOL_FLAGS_avx512_vnni_words -mavx512vnni)
+set(CONVPOOL_FLAGS_avx512_bfloats -mavx512bf16)
+set(CONVPOOL_FLAGS_neon_bfloats -march=armv8.2-a+bf16)
+
 # GCC's first scheduling pass hoists loads until the microtiles spill.
 set(CONVPOOL_FLAGS_neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
 
@@ -45,17 +55,29 @@ add_custom_command(OUTPUT fingerprint.c VERBATIM
   COMMAND ${CMAKE_COMMAND} "-DSOURCES=${hashed_sources}" -P ${PROJECT_SOURCE_DIR}/cmake/fingerprint.cmake
   DEPENDS ${hashed_sources} cmake/fingerprint.cmake)
 convpool_objects(convpool_neutral ${neutral_sources} arch/backends.c fingerprint.c)
-target_compile_options(convpool_neutral PRIVATE ${CONVPOOL_FLAGS_neutral})
+target_compile_options(convpool_neutral PRIVATE $<$<CONFIG:Release>:-O2> ${CONVPOOL_FLAGS_neutral})
 
-# Each kernel body is compiled once per ISA, against that ISA's vec.h.
-file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS arch/kernels/*.c)
-foreach(isa IN LISTS CONVPOOL_ISAS)
-  convpool_objects(convpool_${isa} ${kernel_sources})
-  target_include_directories(convpool_${isa} PRIVATE arch/${isa} arch/kernels)
+macro(convpool_kernels target isa)
+  convpool_objects(${target} ${ARGN})
+  target_include_directories(${target} PRIVATE arch/${isa} arch/kernels)
+  if(${isa} STREQUAL simde)
+    target_include_directories(${target} SYSTEM PRIVATE ${SIMDE_INCLUDE_DIR})
+  endif()
   # Kernels say how to unroll: -O3 only makes them larger, and without -O they are of no use.
-  target_compile_options(convpool_${isa} PRIVATE -O2 ${CONVPOOL_FLAGS_${isa}})
+  target_compile_options(${target} PRIVATE -O2 ${CONVPOOL_FLAGS_${isa}})
+endmacro()
+
+# Each kernel body is compiled once per ISA, against that ISA's vec.h; dot.c once per variant.
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS arch/kernels/*.c)
+list(FILTER kernel_sources EXCLUDE REGEX "/dot.c$")
+foreach(isa IN LISTS CONVPOOL_ISAS)
+  convpool_kernels(convpool_${isa} ${isa} ${kernel_sources})
+  foreach(variant IN LISTS CONVPOOL_DOTS_${isa})
+    convpool_kernels(convpool_${isa}_${variant} ${isa} arch/kernels/product/dot.c)
+    target_compile_options(convpool_${isa}_${variant} PRIVATE ${CONVPOOL_FLAGS_${isa}_${variant}})
+    target_compile_definitions(convpool_${isa}_${variant} PRIVATE VARIANT=${variant} VARIANT_${variant})
+  endforeach()
 endforeach()
-target_include_directories(convpool_simde SYSTEM PRIVATE ${SIMDE_INCLUDE_DIR})
 
 add_library(convpool SHARED ${CONVPOOL_OBJECTS})
 add_library(convpool_static STATIC ${CONVPOOL_OBJECTS})

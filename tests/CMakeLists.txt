@@ -3,8 +3,15 @@ find_package(Threads REQUIRED)
 
 option(CONVPOOL_EMULATE_AVX512 "Run the AVX-512 back end on AVX2, lane by lane" OFF)
 if(CONVPOOL_EMULATE_AVX512)
-  target_include_directories(convpool_avx512 PRIVATE avx512)
-  target_compile_options(convpool_avx512 PRIVATE -O1 -mno-avx512f -Wno-psabi -Wno-pass-failed)
+  list(TRANSFORM CONVPOOL_DOTS_avx512 PREPEND convpool_avx512_ OUTPUT_VARIABLE variants)
+  foreach(target convpool_avx512 ${variants})
+    target_include_directories(${target} PRIVATE avx512)
+    target_compile_options(${target} PRIVATE -O1 -mno-avx512f -Wno-psabi -Wno-pass-failed)
+  endforeach()
+  foreach(variant IN LISTS CONVPOOL_DOTS_avx2)
+    target_compile_options(convpool_avx2_${variant} PRIVATE
+                           -mno-avxvnni -include ${CMAKE_CURRENT_SOURCE_DIR}/avx512/avx_vnni.h)
+  endforeach()
 endif()
 
 add_library(harness STATIC harness/buffer.c harness/compare.c harness/executor.c harness/failure.c

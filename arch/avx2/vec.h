@@ -11,11 +11,14 @@ enum { VEC_LANES = 8 };
 #define GEMM_BEST_BLOCKS 1
 #define GEMM_ROWS(vecs) ((vecs) == 1 ? 8 : (vecs) == 2 ? 6 : (vecs) == 3 ? 4 : 2)
 enum { GEMM_TERMS = 1 };
+#define EACH_DOT(WORDS, OTHER) WORDS(words) WORDS(vnni_words)
 enum { STRIP_OUTPUTS = 8, STRIP_TAPS = 5 };
-enum { VEC_MAX_OPERATIONS = 3, VEC_QUICK_PICKS = 0, VEC_EMULATES = 0 };
+enum { VEC_MAX_OPERATIONS = 3, VEC_QUICK_PICKS = 0 };
+#define VEC_EMULATES 0
 
 typedef float vec __attribute__((vector_size(sizeof(__m256))));
 typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));
+typedef uint16_t vec_halves __attribute__((vector_size(sizeof(vec) / 2)));
 
 #define VEC_HOLD(v) __asm__("" : "+x"(v))
 
@@ -23,6 +26,7 @@ CVP_INLINE vec vec_splat(float x) { return _mm256_set1_ps(x); }
 CVP_INLINE vec vec_load(const float *p) { return _mm256_loadu_ps(p); }
 CVP_INLINE void vec_store(float *p, vec v) { _mm256_storeu_ps(p, v); }
 CVP_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm256_fmadd_ps(a, b, c); }
+CVP_INLINE vec vec_sqrt(vec v) { return _mm256_sqrt_ps(v); }
 CVP_INLINE vec vec_max(vec a, vec b) { return _mm256_max_ps(a, b); }
 CVP_INLINE vec vec_min(vec a, vec b) { return _mm256_min_ps(a, b); }
 CVP_INLINE vec vec_max_nan(vec a, vec b) {
@@ -34,11 +38,22 @@ CVP_INLINE vec vec_max3_nan(vec a, vec b, vec total) {
 }
 CVP_INLINE vec vec_max_bits(vec a, vec b) { return (vec)_mm256_max_epi32((__m256i)a, (__m256i)b); }
 
-CVP_INLINE vec vec_load_half(const uint16_t *p) {
-    return _mm256_cvtph_ps(_mm_loadu_si128((const void *)p));
+CVP_INLINE vec_bits vec_round(vec v) { return (vec_bits)_mm256_cvtps_epi32(v); }
+
+CVP_INLINE vec vec_from_f16(vec_halves h) { return _mm256_cvtph_ps((__m128i)h); }
+CVP_INLINE vec_halves vec_to_f16(vec v) {
+    return (vec_halves)_mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT);
 }
-CVP_INLINE void vec_store_half(uint16_t *p, vec v) {
-    _mm_storeu_si128((void *)p, _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+CVP_INLINE vec vec_from_upper(vec_halves h) {
+    /* From memory the broadcast is free, which leaves one operation. */
+    const vec_bits order = (vec_bits){0, 1, 2, 3, 4, 5, 6, 7} * 0x02020000 + 0x0100ffff;
+    return (vec)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256((__m128i)h), (__m256i)order);
+}
+CVP_INLINE vec_halves vec_to_upper(vec_bits bits) {
+    const __m256i upper =
+        _mm256_shuffle_epi8((__m256i)bits, _mm256_set1_epi64x(0x0f0e0b0a07060302));
+    return (vec_halves)_mm_blend_epi32(_mm256_castsi256_si128(upper),
+                                       _mm256_extracti128_si256(upper, 1), 0xc);
 }
 
 #define VEC_HAS_PARTIAL
@@ -69,6 +84,10 @@ CVP_INLINE vec vec_evens(vec a, vec b) { return in_order(_mm256_shuffle_ps(a, b,
 CVP_INLINE vec vec_odds(vec a, vec b) { return in_order(_mm256_shuffle_ps(a, b, 0xdd)); }
 CVP_INLINE vec vec_zip_low(vec a, vec b) { return _mm256_unpacklo_ps(in_order(a), in_order(b)); }
 CVP_INLINE vec vec_zip_high(vec a, vec b) { return _mm256_unpackhi_ps(in_order(a), in_order(b)); }
+
+CVP_INLINE vec_bits vec_pack_words(vec_bits a, vec_bits b) {
+    return (vec_bits)in_order((vec)_mm256_packs_epi32((__m256i)a, (__m256i)b));
+}
 
 CVP_INLINE vec vec_permute(vec v, vec_bits index) {
     return _mm256_permutevar8x32_ps(v, (__m256i)index);

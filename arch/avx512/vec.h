@@ -15,11 +15,14 @@ enum { VEC_LANES = 16 };
 #define GEMM_PAIRED_BLOCKS 2
 #define GEMM_ROWS(vecs) ((vecs) % 2 ? 8 : 6)
 enum { GEMM_TERMS = 1 };
+#define EACH_DOT(WORDS, OTHER) WORDS(words) WORDS(vnni_words) OTHER(bfloats)
 enum { STRIP_OUTPUTS = 16, STRIP_TAPS = 7 };
-enum { VEC_MAX_OPERATIONS = 2, VEC_QUICK_PICKS = 1, VEC_EMULATES = 0 };
+enum { VEC_MAX_OPERATIONS = 2, VEC_QUICK_PICKS = 1 };
+#define VEC_EMULATES 0
 
 typedef float vec __attribute__((vector_size(sizeof(__m512))));
 typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));
+typedef uint16_t vec_halves __attribute__((vector_size(sizeof(vec) / 2)));
 
 #ifdef __AVX512F__ /* Not under emulation. */
 #define VEC_HOLD(v) __asm__("" : "+v"(v))
@@ -33,6 +36,7 @@ CVP_INLINE vec vec_swap_pairs(vec v) { return _mm512_permute_ps(v, 0xb1); }
 CVP_INLINE vec vec_load(const float *p) { return _mm512_loadu_ps(p); }
 CVP_INLINE void vec_store(float *p, vec v) { _mm512_storeu_ps(p, v); }
 CVP_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); }
+CVP_INLINE vec vec_sqrt(vec v) { return _mm512_sqrt_ps(v); }
 CVP_INLINE vec vec_max(vec a, vec b) { return _mm512_max_ps(a, b); }
 CVP_INLINE vec vec_min(vec a, vec b) { return _mm512_min_ps(a, b); }
 /* The fix-up's table puts `a` in place of the maximum where `a` is a quiet or a signalling NaN. */
@@ -41,11 +45,23 @@ CVP_INLINE vec vec_max_nan(vec a, vec b) {
 }
 CVP_INLINE vec vec_max_bits(vec a, vec b) { return (vec)_mm512_max_epi32((__m512i)a, (__m512i)b); }
 
-CVP_INLINE __m256i to_half(vec v) { return _mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT); }
-CVP_INLINE vec vec_load_half(const uint16_t *p) {
-    return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)p));
+CVP_INLINE vec_bits vec_round(vec v) { return (vec_bits)_mm512_cvtps_epi32(v); }
+CVP_INLINE vec_bits vec_pack_words(vec_bits a, vec_bits b) {
+    const vec_bits order = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
+    return (vec_bits)_mm512_permutexvar_ps((__m512i)order,
+                                           (vec)_mm512_packs_epi32((__m512i)a, (__m512i)b));
 }
-CVP_INLINE void vec_store_half(uint16_t *p, vec v) { _mm256_storeu_si256((void *)p, to_half(v)); }
+
+CVP_INLINE vec vec_from_f16(vec_halves h) { return _mm512_cvtph_ps((__m256i)h); }
+CVP_INLINE vec_halves vec_to_f16(vec v) {
+    return (vec_halves)_mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT);
+}
+CVP_INLINE vec vec_from_upper(vec_halves h) {
+    return (vec)_mm512_slli_epi32(_mm512_cvtepu16_epi32((__m256i)h), 16);
+}
+CVP_INLINE vec_halves vec_to_upper(vec_bits bits) {
+    return (vec_halves)_mm512_cvtepi32_epi16((__m512i)(bits >> 16));
+}
 
 #define VEC_HAS_PARTIAL
 #define VEC_HAS_PARTIAL_HALF
@@ -57,11 +73,11 @@ CVP_INLINE vec vec_load_n(const float *p, int n) {
     return _mm512_maskz_loadu_ps(first_lanes(n), p);
 }
 CVP_INLINE void vec_store_n(float *p, vec v, int n) { _mm512_mask_storeu_ps(p, first_lanes(n), v); }
-CVP_INLINE vec vec_load_half_n(const uint16_t *p, int n) {
-    return _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(first_lanes(n), p));
+CVP_INLINE vec_halves halves_load_n(const uint16_t *p, int n) {
+    return (vec_halves)_mm256_maskz_loadu_epi16(first_lanes(n), p);
 }
-CVP_INLINE void vec_store_half_n(uint16_t *p, vec v, int n) {
-    _mm256_mask_storeu_epi16(p, first_lanes(n), to_half(v));
+CVP_INLINE void halves_store_n(uint16_t *p, vec_halves h, int n) {
+    _mm256_mask_storeu_epi16(p, first_lanes(n), (__m256i)h);
 }
 
 CVP_INLINE vec every_other(vec a, vec b, int first) {

@@ -11,31 +11,86 @@ CVP_INLINE ptrdiff_t column_offset(ptrdiff_t v, ptrdiff_t block_stride) {
     return v / BLOCK_VECS * block_stride + v % BLOCK_VECS * VEC_LANES;
 }
 
+CVP_INLINE vec_halves load_halves(const void *p, int n) {
+    if (n != VEC_LANES)
+        return halves_load_n(p, n);
+    vec_halves h;
+    memcpy(&h, p, sizeof h);
+    return h;
+}
+
+CVP_INLINE void store_halves(void *p, vec_halves h, int n) {
+    n == VEC_LANES ? (void)memcpy(p, &h, sizeof h) : halves_store_n(p, h, n);
+}
+
+/** Whether loads and stores are short enough to unroll. */
+CVP_INLINE bool is_cheap(cvp_type type) { return type == CVP_F32 || !VEC_EMULATES; }
+
+/** CVP_WITH_TYPE, except that the types that are not cheap share one copy. */
+#if VEC_EMULATES
+#define WITH_TYPE(constant, given, ...)                                                            \
+    if ((given) == CVP_F32) {                                                                      \
+        const cvp_type constant = CVP_F32;                                                         \
+        __VA_ARGS__;                                                                               \
+    } else {                                                                                       \
+        const cvp_type constant = (given);                                                         \
+        __VA_ARGS__;                                                                               \
+    }
+#define CONVERSION __attribute__((noinline, unused)) static
+#else
+#define WITH_TYPE CVP_WITH_TYPE
+#define CONVERSION CVP_INLINE
+#endif
+
+CONVERSION vec load_converted(const void *p, cvp_type type, int n) {
+    switch (type) {
+    case CVP_F32: break;
+    case CVP_F16: return vec_from_f16(load_halves(p, n));
+    case CVP_BF16: return vec_from_upper(load_halves(p, n));
+    }
+    CVP_UNREACHABLE();
+}
+
+CONVERSION void store_converted(void *p, cvp_type type, vec v, int n, tidiness known) {
+    switch (type) {
+    case CVP_F32: CVP_UNREACHABLE();
+    case CVP_F16: store_halves(p, vec_to_f16(v), n); break;
+    case CVP_BF16: store_halves(p, vec_to_upper(vec_round_to_bf16(v, known)), n); break;
+    }
+}
+
 /** Elements `at` to `at + n` of `data`; the other lanes are 0. */
 CVP_INLINE vec load_elements(const void *data, cvp_type type, ptrdiff_t at, int n) {
     const void *p = cvp_advance(data, type, at);
-    switch (type) {
-    case CVP_F32: return n == VEC_LANES ? vec_load(p) : vec_load_n(p, n);
-    case CVP_F16: return n == VEC_LANES ? vec_load_half(p) : vec_load_half_n(p, n);
-    }
-    CVP_UNREACHABLE();
+    if (type != CVP_F32)
+        return load_converted(p, type, n);
+    return n == VEC_LANES ? vec_load(p) : vec_load_n(p, n);
+}
+
+CVP_INLINE void store_known(void *data, cvp_type type, ptrdiff_t at, vec v, int n, tidiness known) {
+    void *p = cvp_advance(data, type, at);
+    if (type != CVP_F32)
+        store_converted(p, type, v, n, known);
+    else
+        n == VEC_LANES ? vec_store(p, v) : vec_store_n(p, v, n);
 }
 
 CVP_INLINE void store_elements(void *data, cvp_type type, ptrdiff_t at, vec v, int n) {
-    void *p = cvp_advance(data, type, at);
-    switch (type) {
-    case CVP_F32: n == VEC_LANES ? vec_store(p, v) : vec_store_n(p, v, n); break;
-    case CVP_F16: n == VEC_LANES ? vec_store_half(p, v) : vec_store_half_n(p, v, n); break;
-    }
+    store_known(data, type, at, v, n, ANY_FLOATS);
 }
 
-/** Whether loads and stores are short enough to unroll: not where a conversion takes a call. */
-CVP_INLINE bool is_cheap(cvp_type type) {
-    switch (type) {
-    case CVP_F32: return true;
-    case CVP_F16: return !VEC_EMULATES;
+/** Stores the registers of a whole block, which narrow best together. */
+CVP_INLINE void store_block(void *data, cvp_type type, ptrdiff_t at, const vec *v, tidiness known) {
+    const bool pairs = is_cheap(type) && type == CVP_BF16 && BLOCK_VECS > 1;
+    CVP_UNROLL
+    for (int i = 0; i < BLOCK_VECS; i++, at += VEC_LANES) {
+        if (!pairs)
+            store_known(data, type, at, v[i], VEC_LANES, known);
+        else if (i % 2)
+            vec_store(cvp_advance(data, type, at - VEC_LANES),
+                      (vec)vec_pack_words(vec_round_to_bf16(v[i - 1], known) >> 16,
+                                          vec_round_to_bf16(v[i], known) >> 16));
     }
-    CVP_UNREACHABLE();
 }
 
 /** Copies `n` elements between two strided arrays. */

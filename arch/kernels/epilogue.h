@@ -23,6 +23,8 @@ typedef struct placement {
     /** Unless 0, the distance between the lanes of a single register, which then has no zeros. */
     ptrdiff_t lane_stride;
 
+    tidiness known;
+
     /** Whether curves are compiled in. Rows are then channels if `planar`, and lanes otherwise. */
     bool curves, planar;
     int first_channel;
@@ -93,6 +95,12 @@ CVP_INLINE void store_sums(vec *sum, void *data, cvp_type type, placement p) {
     void *row = NULL;
     EACH_PLACED_ROW if (r < p.rows - p.missing_rows) {
         row = next_row(data, row, type, p, r);
+        if (BLOCK_VECS > 1 && type != CVP_F32 && p.vecs % BLOCK_VECS == 0 && p.lanes == VEC_LANES &&
+            !p.lane_stride) {
+            EACH_PLACED_VEC if (v % BLOCK_VECS == 0) store_block(
+                row, type, column_offset(v, p.block_stride), &sum[r * p.pitch + v], p.known);
+            continue;
+        }
         EACH_PLACED_VEC {
             const ptrdiff_t at = column_offset(v, p.block_stride);
             const vec x = sum[r * p.pitch + v];
@@ -101,7 +109,7 @@ CVP_INLINE void store_sums(vec *sum, void *data, cvp_type type, placement p) {
             else if (v < p.vecs - 1)
                 store_elements(row, type, at, x, VEC_LANES);
             else
-                store_elements(row, type, at, vec_keep(x, p.lanes), p.width);
+                store_known(row, type, at, vec_keep(x, p.lanes), p.width, p.known);
         }
     }
 }
@@ -121,6 +129,13 @@ CVP_INLINE placement whole_unless(bool partial, placement p) {
     return p;
 }
 
+CVP_INLINE void store_sums_as(vec *sum, void *data, cvp_type type, placement p) {
+    if (type == CVP_F32 && p.lanes < VEC_LANES)
+        store_sums(sum, data, type, p);
+    else
+        store_sums(sum, data, type, whole_unless(false, p));
+}
+
 /** Completes sums that have their bias, for a sink whose type is the constant `type`. */
 CVP_INLINE void finish_as(vec *sum, const cvp_sink *sink, cvp_type type, placement p) {
     if (sink->epilogue.residual)
@@ -129,20 +144,23 @@ CVP_INLINE void finish_as(vec *sum, const cvp_sink *sink, cvp_type type, placeme
     store_sums(sum, sink->data, type, p);
 }
 
+/** The same for float32, with a quick store for whole registers. */
+CVP_INLINE void finish_floats(vec *sum, const cvp_sink *sink, placement p) {
+    if (sink->epilogue.residual)
+        add_residual(sum, sink->epilogue.residual, CVP_F32, p);
+    activate(sum, &sink->epilogue, p);
+    store_sums_as(sum, sink->data, CVP_F32, p);
+}
+
 /** The same for any type, with one copy of the activation. */
 CVP_INLINE void finish(vec *sum, const cvp_sink *sink, placement p) {
     const void *residual = sink->epilogue.residual;
-    if (residual)
-        CVP_WITH_TYPE(
-            type, sink->type,
-            add_residual(sum, residual, type, whole_unless(cvp_traits(type).holds_sums, p)))
+    if (residual) {
+        WITH_TYPE(type, sink->type,
+                  add_residual(sum, residual, type, whole_unless(type == CVP_F32, p)))
+    }
     activate(sum, &sink->epilogue, p);
-    CVP_WITH_TYPE(type, sink->type, {
-        if (cvp_traits(type).holds_sums && p.lanes < VEC_LANES)
-            store_sums(sum, sink->data, type, p);
-        else
-            store_sums(sum, sink->data, type, whole_unless(false, p));
-    })
+    WITH_TYPE(type, sink->type, store_sums_as(sum, sink->data, type, p))
 }
 
 #endif

@@ -4,8 +4,14 @@
  *   vec, VEC_LANES       a register of floats, on which + - * / and comparisons work
  *   VEC_ISA, KERNEL(f)   the ISA, and the name of its copy of f
  *   vec_splat(x)
- *   vec_load(p), vec_store(p, v), and _half of both     at any element's alignment
+ *   vec_load(p), vec_store(p, v)     at any alignment
+ *   vec_bits, vec_halves a register of int32, and half a register of as many uint16
+ *   vec_round(v)         to the nearest int32, ties to even
+ *   vec_pack_words(a, b) the lanes of a, then of b, as int16, which they must fit
+ *   vec_from_f16(h), vec_to_f16(v)
+ *   vec_from_upper(h), vec_to_upper(bits)   to and from the upper half of each lane
  *   vec_fma(a, b, c)     a * b + c
+ *   vec_sqrt(v)
  *   vec_max(a, b), vec_min(a, b)     NaN if b is; if only a is, either NaN or b
  *   vec_max_nan(a, b)    NaN if either is
  *   vec_max_bits(a, b)   the larger of two non-negative floats, where NaN is above Inf
@@ -14,7 +20,8 @@
  *   vec_transpose(v)     of VEC_LANES registers
  *   vec_permute(v, i)    v[i % VEC_LANES] in each lane
  *   vec_pick(a, b, i)    lane i of a followed by b, in each lane; anything where i is negative
- *   VEC_EMULATES         whether float16 and picks take many operations, so are not worth unrolling
+ *   VEC_EMULATES         whether 16-bit types and picks are too slow to be worth unrolling
+ *   EACH_DOT(WORDS, OTHER)   its variants of product/dot.c, on int16 and on other operands
  *
  * and the microtile sizes and costs that src/kernels describes. It may also replace the
  * defaults below.
@@ -35,7 +42,17 @@ enum { BLOCK_VECS = CVP_BLOCK / VEC_LANES };
 #define CVP_DECLARE(contract, name) contract KERNEL(name);
 CVP_KERNEL_SLOTS(CVP_DECLARE)
 #undef CVP_DECLARE
-extern const cvp_gemm KERNEL(gemm_f32);
+
+/* The products. One on int16 comes in two forms: for integers, and scaled for floats. */
+#define CVP_DECLARE(variant) extern const cvp_gemm KERNEL(gemm_##variant);
+#define CVP_DECLARE_BOTH(variant) CVP_DECLARE(variant) CVP_DECLARE(scaled_##variant)
+CVP_DECLARE(floats)
+EACH_DOT(CVP_DECLARE_BOTH, CVP_DECLARE)
+#undef CVP_DECLARE
+#undef CVP_DECLARE_BOTH
+
+/** Lanes whose sums wrap. */
+typedef uint32_t vec_unsigned __attribute__((vector_size(sizeof(vec))));
 
 /**
  * Hides an integer's value from the optimiser, which would otherwise precompute every multiple of a
@@ -44,6 +61,7 @@ extern const cvp_gemm KERNEL(gemm_f32);
 #define OPAQUE(integer) __asm__("" : "+r"(integer))
 
 CVP_INLINE vec vec_zero(void) { return vec_splat(0); }
+CVP_INLINE vec vec_from_ints(vec_bits ints) { return __builtin_convertvector(ints, vec); }
 CVP_INLINE vec vec_abs(vec v) { return (vec)((vec_bits)v & INT32_MAX); }
 
 /** Passes NaN through. */
@@ -54,7 +72,18 @@ CVP_INLINE vec vec_select(vec_bits mask, vec yes, vec no) {
     return (vec)((mask & (vec_bits)yes) | (~mask & (vec_bits)no));
 }
 
-CVP_INLINE vec_bits vec_load_bits(const int32_t *p) {
+/** What is known of floats that become bfloat16. A tidy NaN has nothing in its lower half. */
+typedef enum tidiness { ANY_FLOATS, TIDY_NANS, ALL_TIDY } tidiness;
+
+/** `v` with its upper halves rounded to bfloat16, to nearest even. A NaN stays one. */
+CVP_INLINE vec_bits vec_round_to_bf16(vec v, tidiness known) {
+    const vec_unsigned bits = (vec_unsigned)v;
+    const vec_bits rounded = (vec_bits)(bits + 0x7fff + (bits >> 16 & 1));
+    // NOLINTNEXTLINE(misc-redundant-expression)
+    return known == ALL_TIDY ? (vec_bits)v : known == TIDY_NANS ? rounded : rounded | (v != v);
+}
+
+CVP_INLINE vec_bits vec_load_bits(const void *p) {
     vec_bits bits;
     memcpy(&bits, p, sizeof bits);
     return bits;
@@ -121,16 +150,14 @@ CVP_INLINE void copy_halves(uint16_t *to, const uint16_t *from, int n) {
     }
 }
 
-CVP_INLINE vec vec_load_half_n(const uint16_t *p, int n) {
-    uint16_t lanes[VEC_LANES] = {0};
-    copy_halves(lanes, p, n);
-    return vec_load_half(lanes);
+CVP_INLINE vec_halves halves_load_n(const uint16_t *p, int n) {
+    vec_halves h = {0};
+    copy_halves((uint16_t *)&h, p, n);
+    return h;
 }
 
-CVP_INLINE void vec_store_half_n(uint16_t *p, vec v, int n) {
-    uint16_t lanes[VEC_LANES];
-    vec_store_half(lanes, v);
-    copy_halves(p, lanes, n);
+CVP_INLINE void halves_store_n(uint16_t *p, vec_halves h, int n) {
+    copy_halves(p, (const uint16_t *)&h, n);
 }
 #endif
 
@@ -162,14 +189,19 @@ CVP_INLINE vec vec_load_once(const float *p) {
     return v;
 }
 
-/* One or GEMM_TERMS neighbouring scalars to multiply with vectors, by default left in memory. */
+/* One or GEMM_TERMS neighbouring 4-byte scalars to multiply with vectors, by default left in
+ * memory. */
 #ifndef VEC_HAS_SCALARS
-typedef const float *vec_scalars;
-CVP_INLINE vec_scalars vec_load_scalars(const float *p, int count) {
+typedef const char *vec_scalars;
+CVP_INLINE vec_scalars vec_load_scalars(const char *p, int count) {
     (void)count;
     return p;
 }
-CVP_INLINE vec vec_scalar(vec_scalars scalars, int i) { return vec_splat(scalars[i]); }
+CVP_INLINE vec vec_scalar(vec_scalars scalars, int i) {
+    float scalar;
+    memcpy(&scalar, scalars + i * sizeof scalar, sizeof scalar);
+    return vec_splat(scalar);
+}
 #endif
 
 #endif

@@ -1,5 +1,6 @@
 /* AArch64 NEON: 32 registers of 4 floats. arch/kernels/vector.h has the contract. */
 #include <arm_neon.h>
+#include <string.h>
 
 #define VEC_ISA CVP_ISA_NEON
 #define KERNEL(name) cvp_neon_##name
@@ -11,16 +12,20 @@ enum { VEC_LANES = 4 };
 #define GEMM_BEST_BLOCKS 1
 #define GEMM_ROWS(vecs) ((vecs) > 2 ? 5 : 8)
 enum { GEMM_TERMS = 4 };
+#define EACH_DOT(WORDS, OTHER) WORDS(words) OTHER(bfloats)
 enum { STRIP_OUTPUTS = 16, STRIP_TAPS = 7 };
-enum { VEC_MAX_OPERATIONS = 1, VEC_QUICK_PICKS = 1, VEC_EMULATES = 0 };
+enum { VEC_MAX_OPERATIONS = 1, VEC_QUICK_PICKS = 1 };
+#define VEC_EMULATES 0
 
 typedef float32x4_t vec;
 typedef int32x4_t vec_bits;
+typedef uint16x4_t vec_halves;
 
 CVP_INLINE vec vec_splat(float x) { return vdupq_n_f32(x); }
 CVP_INLINE vec vec_load(const float *p) { return vld1q_f32(p); }
 CVP_INLINE void vec_store(float *p, vec v) { vst1q_f32(p, v); }
 CVP_INLINE vec vec_fma(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
+CVP_INLINE vec vec_sqrt(vec v) { return vsqrtq_f32(v); }
 CVP_INLINE vec vec_max(vec a, vec b) { return vmaxq_f32(a, b); }
 CVP_INLINE vec vec_min(vec a, vec b) { return vminq_f32(a, b); }
 CVP_INLINE vec vec_max_nan(vec a, vec b) { return vmaxq_f32(a, b); }
@@ -30,18 +35,23 @@ CVP_INLINE vec vec_odds(vec a, vec b) { return vuzp2q_f32(a, b); }
 CVP_INLINE vec vec_zip_low(vec a, vec b) { return vzip1q_f32(a, b); }
 CVP_INLINE vec vec_zip_high(vec a, vec b) { return vzip2q_f32(a, b); }
 
-CVP_INLINE vec vec_load_half(const uint16_t *p) {
-    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(p)));
+CVP_INLINE vec_bits vec_round(vec v) { return vcvtnq_s32_f32(v); }
+CVP_INLINE vec_bits vec_pack_words(vec_bits a, vec_bits b) {
+    return (vec_bits)vuzp1q_s16((int16x8_t)a, (int16x8_t)b);
 }
-CVP_INLINE void vec_store_half(uint16_t *p, vec v) {
-    vst1_u16(p, vreinterpret_u16_f16(vcvt_f16_f32(v)));
-}
+
+CVP_INLINE vec vec_from_f16(vec_halves h) { return vcvt_f32_f16(vreinterpret_f16_u16(h)); }
+CVP_INLINE vec_halves vec_to_f16(vec v) { return vreinterpret_u16_f16(vcvt_f16_f32(v)); }
+CVP_INLINE vec vec_from_upper(vec_halves h) { return (vec)vshll_n_u16(h, 16); }
+CVP_INLINE vec_halves vec_to_upper(vec_bits bits) { return vshrn_n_u32((uint32x4_t)bits, 16); }
 
 /* One load serves four steps: the compiler folds the lane's splat into the FMA. */
 #define VEC_HAS_SCALARS
 typedef vec vec_scalars;
-CVP_INLINE vec_scalars vec_load_scalars(const float *p, int count) {
-    return count == 1 ? vld1q_dup_f32(p) : vld1q_f32(p);
+CVP_INLINE vec_scalars vec_load_scalars(const char *p, int count) {
+    float first;
+    memcpy(&first, p, sizeof first);
+    return count == 1 ? vdupq_n_f32(first) : (vec)vld1q_u8((const uint8_t *)p);
 }
 CVP_INLINE vec vec_scalar(vec_scalars scalars, int i) { return vdupq_n_f32(scalars[i]); }
 

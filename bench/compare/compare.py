@@ -12,7 +12,7 @@ from typing import TextIO
 
 import report
 from generate import generate
-from measure import DATA, MeasureError, Measurement, measure
+from measure import DATA, DTYPE_BYTES, MeasureError, Measurement, measure
 from workloads import COLUMNS, LAYOUTS, Layer, Row, WorkloadError, read_workload
 
 PROGRAM = Path(__file__).resolve().parents[2] / "build/compare/bench/compare/time_layer"
@@ -56,7 +56,8 @@ def parse_options() -> argparse.Namespace:
     add("--threads", type=int, default=1, metavar="N")
     add("--layout", type=str.lower, choices=LAYOUTS, help="in place of each row's own")
     add("--data", type=str.lower, choices=DATA, default=DATA[0], help="what the tensors hold")
-    add("--dtype", type=str.lower, choices=("f32", "f16"), default="f32", help="of our side")
+    add("--dtype", type=str.lower, choices=DTYPE_BYTES, default="f32", help="of our side")
+    add("--precision", type=str.lower, choices=("full", "reduced"), default="full")
     add(
         "--simulate",
         type=counts,

@@ -64,7 +64,8 @@ static cvp_conv_desc read_conv(arguments given) {
     axes(given, "pad", d.window.pad_before);
     axes(given, "pad", d.window.pad_after);
     axes(given, "output_pad", d.output_pad);
-    d.type = (cvp_type)CHOICE(given, "dtype", "f32", "f16");
+    d.type = (cvp_type)CHOICE(given, "dtype", "f32", "f16", "bf16");
+    d.precision = (cvp_precision)CHOICE(given, "precision", "full", "reduced");
     MUST(cvp_isa_parse, text(given, "isa"), &d.isa);
     if (strcmp(text(given, "algorithm"), "auto") != 0)
         d.algorithm = text(given, "algorithm");
@@ -160,6 +161,13 @@ layer layer_from_arguments(int count, char **words) {
         add_contrast(kind, &l.src_shape, l.src);
     rounded_to(l.conv.type, l.src, elements);
     return l;
+}
+
+layer layer_in_float32(const layer *l) {
+    layer plain = *l;
+    plain.conv.type = plain.pool.type = CVP_F32;
+    plain.conv.precision = CVP_FULL_PRECISION;
+    return plain;
 }
 
 int shape_dims(const cvp_shape *shape, int64_t *dims) {

@@ -26,7 +26,7 @@ typedef struct layer {
     cvp_conv_desc conv;
     cvp_pool_desc pool;
     cvp_shape src_shape, dst_shape;
-    /** float32, channels first. In a float16 run, float16 holds each value exactly. */
+    /** float32, channels first. The layer's types hold each value exactly. */
     float *src, *weights, *bias;
     int64_t weight_count;
 
@@ -45,6 +45,13 @@ layer layer_from_arguments(int count, char **words);
 static inline bool layer_is_conv(const layer *l) {
     return l->op == CONV || l->op == CONV_TRANSPOSE;
 }
+
+static inline bool layer_is_narrow(const layer *l) {
+    return l->conv.type == CVP_BF16 || l->conv.precision == CVP_REDUCED_PRECISION;
+}
+
+/** The same layer and values, at full precision. */
+layer layer_in_float32(const layer *l);
 
 /** Batch, channels, then the spatial sizes. Returns how many that is. */
 int shape_dims(const cvp_shape *shape, int64_t *dims);

@@ -15,7 +15,11 @@ DATA = ("uniform", "heat_map", "spectrogram", "denormal_inputs", "denormal_weigh
 ONEDNN_CAPS = {"avx2": "AVX2", "simde": "SSE41"}
 # Relative L2 error, and largest error over largest output. In float32 they are twice the library's
 # own bounds, because the other result is rounded too. float16 adds half a unit in the last place.
-TOLERANCES = {"f32": (1e-5, 4e-5), "f16": (4e-4, 6e-4)}
+TOLERANCES = {"f32": (1e-5, 4e-5), "f16": (4e-4, 6e-4), "bf16": (2.5e-3, 1.5e-2)}
+REDUCED_TOLERANCES = (3e-3, 1.5e-2)
+# A peer in bfloat16 may have its operands rounded as well as its result.
+PEER_SLACK = 2
+DTYPE_BYTES = {"f32": 4, "f16": 2, "bf16": 2}
 
 
 class MeasureError(Exception):
@@ -71,8 +75,14 @@ class Measurement:
     @property
     def rival(self) -> Contender:
         """The fastest peer or forced choice; ours where there is none."""
-        rivals = (c for c in self.contenders if c.side != "ours")
+        rivals = (c for c in self.contenders if c.side in ("peer", "forced"))
         return min(rivals, key=lambda c: c.us, default=self.ours)
+
+    @property
+    def gain(self) -> float | None:
+        """The time of our float32 over ours, if both ran."""
+        times = [c.us for c in self.contenders if c.side == "float32"]
+        return min(times) / self.ours.us if times else None
 
     @property
     def ratio(self) -> float:
@@ -84,6 +94,7 @@ def measure(layer: Layer, layout: str, options: Namespace) -> Measurement:
     settings = layer.cells() | {
         "layout": layout,
         "dtype": options.dtype,
+        "precision": options.precision,
         "data": options.data,
         "isa": options.isa,
         "threads": options.threads,
@@ -118,9 +129,11 @@ def measure(layer: Layer, layout: str, options: Namespace) -> Measurement:
     contenders = [Contender(**entry) for entry in report["contenders"]]
     if not any(c.side == "ours" for c in contenders):
         raise MeasureError(f"{settings['algorithm']} accepts this layer in no layout")
-    l2_limit, max_limit = TOLERANCES[options.dtype]
+    reduced = options.precision == "reduced"
+    l2_limit, max_limit = REDUCED_TOLERANCES if reduced else TOLERANCES[options.dtype]
     for c in contenders:
-        if c.l2_error > l2_limit or c.max_error > max_limit:
+        slack = PEER_SLACK if " bf16 " in c.name else 1
+        if c.l2_error > slack * l2_limit or c.max_error > slack * max_limit:
             raise MeasureError(
                 f"wrong result: {c.name} differs from {contenders[0].name} by {c.l2_error:.1e} "
                 f"(L2) and {c.max_error:.1e} (largest)\n    {command}"

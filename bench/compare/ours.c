@@ -102,7 +102,7 @@ static void prepare_tensors(team *t, cvp_layout src, cvp_layout dst) {
         t->src[src] = buffer_converted(&l->src_shape, l->src, l->conv.type, src);
     if (!t->dst[dst])
         t->dst[dst] = buffer_new(dst_bytes);
-    /* NaN in either type, so that nobody passes on an earlier contender's result. */
+    /* NaN in any float type, so that nobody passes on an earlier contender's result. */
     memset(t->dst[dst], 0xFF, dst_bytes);
 }
 
@@ -161,17 +161,20 @@ static bool wasteful(const cvp_conv_desc *desc, const cvp_shape *output) {
 }
 
 static void enter_forced(team *t, const cvp_conv_desc *automatic) {
-    for (int index = 0; cvp_conv_algorithm_name(index); index++) {
-        cvp_conv_desc desc = *automatic;
-        desc.algorithm = cvp_conv_algorithm_name(index);
-        bool tiled = strcmp(desc.algorithm, "winograd") == 0;
-        for (int axis = 0; axis < desc.rank; axis++)
-            desc.tile[axis] = tiled;
-        do {
-            if (!wasteful(&desc, &t->layer->dst_shape) && accepted(&desc))
-                enter(t, SIDE_FORCED, &desc);
-        } while (tiled && next_tile(&desc));
-    }
+    static const char *const OPERANDS[] = {"float32", "bfloat16", "int16"};
+    for (size_t kind = 0; kind < COUNT(OPERANDS); kind++)
+        for (int index = 0; cvp_conv_algorithm_name(index); index++) {
+            cvp_conv_desc desc = *automatic;
+            desc.algorithm = cvp_conv_algorithm_name(index);
+            desc.operands = OPERANDS[kind];
+            bool tiled = strcmp(desc.algorithm, "winograd") == 0;
+            for (int axis = 0; axis < desc.rank; axis++)
+                desc.tile[axis] = tiled;
+            do {
+                if (!wasteful(&desc, &t->layer->dst_shape) && accepted(&desc))
+                    enter(t, SIDE_FORCED, &desc);
+            } while (tiled && next_tile(&desc));
+        }
 }
 
 static bool allowed(layout_rule rule, cvp_layout layout, int64_t channels) {
@@ -189,17 +192,11 @@ static void *in_type(const layer *l, const float *values, int64_t count) {
     return buffer_converted(&shape, values, l->conv.type, CVP_CHANNELS_FIRST);
 }
 
-void enter_convpool(race *r, const layer *l) {
-    static cvp_executor executor;
-    static team t;
-    t = (team){.race = r, .layer = l};
-    if (l->threads > 1) {
-        executor = cvp_pthreadpool_executor(pthreadpool_create((size_t)l->threads));
-        t.executor = &executor;
-    }
+static void enter_layouts(team *t, side s) {
+    const layer *l = t->layer;
     if (layer_is_conv(l)) {
-        t.weights = in_type(l, l->weights, l->weight_count);
-        t.bias = in_type(l, l->bias, l->conv.out_channels);
+        t->weights = in_type(l, l->weights, l->weight_count);
+        t->bias = in_type(l, l->bias, l->conv.out_channels);
     }
     for (int pair = 0; pair < LAYOUTS * LAYOUTS; pair++) {
         cvp_conv_desc desc = l->conv;
@@ -211,10 +208,27 @@ void enter_convpool(race *r, const layer *l) {
         /* A forced algorithm may take only some of the pairs. */
         if (l->layouts == RULE_ANY && layer_is_conv(l) && desc.algorithm && !accepted(&desc))
             continue;
-        enter(&t, SIDE_OURS, &desc);
+        enter(t, s, &desc);
         if (l->rivals == RIVALS_FORCED && layer_is_conv(l))
-            enter_forced(&t, &desc);
+            enter_forced(t, &desc);
     }
+}
+
+void enter_convpool(race *r, const layer *l) {
+    static cvp_executor executor;
+    static team ours, in_float32;
+    static layer plain;
+    ours = (team){.race = r, .layer = l};
+    if (l->threads > 1) {
+        executor = cvp_pthreadpool_executor(pthreadpool_create((size_t)l->threads));
+        ours.executor = &executor;
+    }
+    enter_layouts(&ours, SIDE_OURS);
+    if (l->rivals != RIVALS_PEERS || !layer_is_narrow(l))
+        return;
+    plain = layer_in_float32(l);
+    in_float32 = (team){r, &plain, .executor = ours.executor};
+    enter_layouts(&in_float32, SIDE_FLOAT32);
 }
 
 /* Runs on one worker and on the simulated ones take turns, so that both see the same machine. */

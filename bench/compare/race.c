@@ -61,7 +61,9 @@ static void take_turn(const race *r, entry *e, int min_samples) {
 }
 
 static void drop_stragglers(race *r, double cut) {
-    double best[SIDE_FORCED + 1] = {INFINITY, INFINITY, INFINITY};
+    double best[SIDE_COUNT];
+    for (int s = 0; s < SIDE_COUNT; s++)
+        best[s] = INFINITY;
     for (entry *e = r->entries; e < r->entries + r->count; e++)
         best[e->c.side] = fmin(best[e->c.side], e->seconds);
     for (entry *e = r->entries; e < r->entries + r->count; e++) {
@@ -115,7 +117,7 @@ void race_enter(race *r, const contender *c) {
 }
 
 static void print_entry(const entry *e) {
-    static const char *const SIDES[] = {"ours", "peer", "forced"};
+    static const char *const SIDES[] = {"ours", "peer", "forced", "float32"};
     printf("{\"side\": \"%s\", \"name\": \"%s\", \"us\": %.4f, \"l2_error\": %.3g, "
            "\"max_error\": %.3g, \"plan_us\": %.3f, \"pack_us\": %.3f, \"workspace_bytes\": %zu}",
            SIDES[e->c.side], e->c.name, e->seconds * 1e6, e->l2_error, e->max_error,

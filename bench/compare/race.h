@@ -4,8 +4,11 @@
 
 #include "compare/layer.h"
 
-/** Contenders drop out when they fall far behind the best of their own side. */
-typedef enum side { SIDE_OURS, SIDE_PEER, SIDE_FORCED } side;
+/**
+ * Contenders drop out when they fall far behind the best of their own side. SIDE_FLOAT32 is
+ * convpool at full precision, where the layer may multiply in fewer bits.
+ */
+typedef enum side { SIDE_OURS, SIDE_PEER, SIDE_FORCED, SIDE_FLOAT32, SIDE_COUNT } side;
 
 typedef struct contender {
     side side;

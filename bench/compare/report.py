@@ -4,7 +4,7 @@ from argparse import Namespace
 from statistics import fmean, geometric_mean
 
 import targets
-from measure import Measurement
+from measure import DTYPE_BYTES, Measurement
 from workloads import Row
 
 Results = list[tuple[Row, Measurement]]
@@ -13,7 +13,8 @@ WORST_ROWS = 8
 
 def print_heading(options: Namespace) -> None:
     print(
-        f"layout {options.layout}, {options.dtype}, isa {options.isa}, {options.threads} thread(s)"
+        f"layout {options.layout}, {options.dtype}, {options.precision} precision,"
+        f" isa {options.isa}, {options.threads} thread(s)"
     )
     if options.rivals == "peers" and options.isa in ("avx2", "simde"):
         print("ONNX Runtime cannot be capped: it is left out if this CPU has a better ISA")
@@ -28,7 +29,7 @@ def print_heading(options: Namespace) -> None:
 def rate(row: Row, m: Measurement, dtype: str) -> str:
     if row.layer.is_conv:
         return f"{row.layer.flops(m.src_elements, m.dst_elements) / m.ours.us / 1e3:.0f} GF/s"
-    moved = (m.src_elements + m.dst_elements) * {"f32": 4, "f16": 2}[dtype]
+    moved = (m.src_elements + m.dst_elements) * DTYPE_BYTES[dtype]
     return f"{moved / m.ours.us / 1e3:.0f} GB/s"
 
 
@@ -67,18 +68,44 @@ def verdict(ratio: float, target: float | None, share: float) -> str:
     return f"{target * share:7.2f}" + "  MISSED" * (ratio < target * share)
 
 
+def column(options: Namespace) -> str:
+    """Which of the targets apply."""
+    if options.dtype in ("f32", "f16"):
+        return "bf16" if options.precision == "reduced" else "f32"
+    return str(options.dtype)
+
+
 def target_share(options: Namespace) -> float:
-    """Other layouts, AVX2 and float16 have to reach 90% of each target."""
-    main_path = options.layout == "blocked" and options.dtype == "f32" and options.isa != "avx2"
-    return 1 if main_path else 0.9
+    """Other layouts, AVX2, float16 and reduced precision have to reach 90% of each target."""
+    main_path = options.layout == "blocked" and options.isa != "avx2"
+    return 1 if main_path and options.dtype == column(options) else 0.9
+
+
+def family_verdict(
+    group: targets.Group, ratio: float, gain: float, results: Results, options: Namespace
+) -> str:
+    target, share = group.target_in(options.layout, column(options)), target_share(options)
+    if target and column(options) == "bf16" and group.family in targets.DENSE_FAMILIES:
+        if options.isa == "avx2":
+            return verdict(gain, targets.AVX2_GAIN, 1) + " (gain)"
+        if not any("_bf16" in c.name for _, m in results for c in m.contenders):
+            target *= targets.WITHOUT_BFLOAT16
+    return verdict(ratio, target, share)
 
 
 def print_families(results: Results, options: Namespace) -> None:
-    print(f"\n{'family':26} {'rows':>5} {'geomean':>8} {'worst':>7} {'target':>7}")
+    """A gain is the time of our own float32 over ours."""
+    gains = targets.grouped([(row, m.gain) for row, m in results if m.gain])
+    print(
+        f"\n{'family':26} {'rows':>5} {'geomean':>8} {'worst':>7}"
+        f" {'gain' * bool(gains):>6} {'target':>7}"
+    )
     for group, ratios in targets.grouped([(row, m.ratio) for row, m in results]).items():
-        mean = geometric_mean(ratios)
-        outcome = verdict(mean, group.target_in(options.layout), target_share(options))
-        print(f"{group!s:26} {len(ratios):5} {mean:8.2f} {min(ratios):7.2f} {outcome}")
+        mean, gain = geometric_mean(ratios), geometric_mean(gains.get(group, [1]))
+        print(
+            f"{group!s:26} {len(ratios):5} {mean:8.2f} {min(ratios):7.2f}"
+            f" {f'{gain:.2f}' * bool(gains):>6} {family_verdict(group, mean, gain, results, options)}"
+        )
 
 
 def print_networks(results: Results, whole: set[str], options: Namespace) -> None:
@@ -91,7 +118,7 @@ def print_networks(results: Results, whole: set[str], options: Namespace) -> Non
         ours = sum(count * m.ours.us for count, m in own) / 1e3
         peer = sum(count * m.rival.us for count, m in own) / 1e3
         pack = sum(count * m.ours.pack_us for count, m in own) / 1e3
-        name, target = network, targets.NETWORKS.get(network)
+        name, target = network, targets.NETWORKS.get(network) if column(options) == "f32" else None
         if network not in whole:
             name, target = f"{network} (part)", None
         outcome = verdict(peer / ours, target, target_share(options))

@@ -26,6 +26,13 @@ static const format PAIRS[][2] = {{LAST, LAST},   {BLOCK16, BLOCK16}, {BLOCK8, B
                                   {FIRST, LAST},  {LAST, BLOCK16},    {ANY, ANY}};
 enum { PAIR_COUNT = sizeof PAIRS / sizeof *PAIRS };
 
+typedef struct types {
+    dnnl_data_type_t tensors, weights;
+    const char *name;
+} types;
+
+static const types FLOATS = {dnnl_f32, dnnl_f32, "f32"}, BFLOATS = {dnnl_bf16, dnnl_bf16, "bf16"};
+
 typedef struct step {
     dnnl_primitive_t primitive;
     int arg_count;
@@ -48,11 +55,11 @@ static void check(dnnl_status_t status) {
         fail("oneDNN: %s", dnnl_status2str(status));
 }
 
-static dnnl_memory_desc_t tensor_desc(const cvp_shape *shape, format f) {
+static dnnl_memory_desc_t tensor_desc(const cvp_shape *shape, dnnl_data_type_t type, format f) {
     dnnl_dims_t dims;
     int count = shape_dims(shape, dims);
     dnnl_memory_desc_t desc = NULL;
-    check(dnnl_memory_desc_create_with_tag(&desc, count, dims, dnnl_f32, TAGS[f][shape->rank - 1]));
+    check(dnnl_memory_desc_create_with_tag(&desc, count, dims, type, TAGS[f][shape->rank - 1]));
     return desc;
 }
 
@@ -64,7 +71,7 @@ static dnnl_memory_desc_t bias_desc(const layer *l) {
 }
 
 /* As the layer holds them, or left for oneDNN to choose. */
-static dnnl_memory_desc_t weights_desc(const layer *l, bool plain) {
+static dnnl_memory_desc_t weights_desc(const layer *l, dnnl_data_type_t type, bool plain) {
     const cvp_conv_desc *d = &l->conv;
     int64_t in = d->in_channels / d->groups;
     int64_t out = d->out_channels / d->groups;
@@ -82,15 +89,15 @@ static dnnl_memory_desc_t weights_desc(const layer *l, bool plain) {
     int skip = d->groups == 1;
     int count = 3 + d->rank - skip;
     dnnl_memory_desc_t desc = NULL;
-    check(plain ? dnnl_memory_desc_create_with_strides(&desc, count, dims + skip, dnnl_f32,
+    check(plain ? dnnl_memory_desc_create_with_strides(&desc, count, dims + skip, type,
                                                        strides + skip)
-                : dnnl_memory_desc_create_with_tag(&desc, count, dims + skip, dnnl_f32,
+                : dnnl_memory_desc_create_with_tag(&desc, count, dims + skip, type,
                                                    dnnl_format_tag_any));
     return desc;
 }
 
 /* NULL if oneDNN has no implementation for the pair. */
-static dnnl_primitive_desc_t describe(const layer *l, const format pair[2]) {
+static dnnl_primitive_desc_t describe(const layer *l, types t, const format pair[2]) {
     const cvp_window *w = &l->conv.window;
     dnnl_dims_t kernel;
     dnnl_dims_t stride;
@@ -109,18 +116,20 @@ static dnnl_primitive_desc_t describe(const layer *l, const format pair[2]) {
         if (l->pool.ceil_mode && overhang > after[axis])
             after[axis] = overhang;
     }
-    dnnl_memory_desc_t src = tensor_desc(&l->src_shape, pair[0]);
-    dnnl_memory_desc_t dst = tensor_desc(&l->dst_shape, pair[1]);
+    dnnl_memory_desc_t src = tensor_desc(&l->src_shape, t.tensors, pair[0]);
+    dnnl_memory_desc_t dst = tensor_desc(&l->dst_shape, t.tensors, pair[1]);
     dnnl_primitive_desc_t desc = NULL;
     dnnl_status_t status = dnnl_unimplemented;
     if (l->op == CONV)
         status = dnnl_convolution_forward_primitive_desc_create(
             &desc, engine, dnnl_forward_inference, dnnl_convolution_auto, src,
-            weights_desc(l, false), bias_desc(l), dst, stride, gaps, before, after, NULL);
+            weights_desc(l, t.weights, false), bias_desc(l), dst, stride, gaps, before, after,
+            NULL);
     else if (l->op == CONV_TRANSPOSE)
         status = dnnl_deconvolution_forward_primitive_desc_create(
             &desc, engine, dnnl_forward_inference, dnnl_deconvolution_direct, src,
-            weights_desc(l, false), bias_desc(l), dst, stride, gaps, before, after, NULL);
+            weights_desc(l, t.weights, false), bias_desc(l), dst, stride, gaps, before, after,
+            NULL);
     else if (pair[0] != ANY)
         status = dnnl_pooling_forward_primitive_desc_create(
             &desc, engine, dnnl_forward_inference,
@@ -185,19 +194,20 @@ static void run(void *state) {
 
 static void read_result(void *state, float *values) {
     const pipeline *p = state;
-    copy(p->result, wrap(tensor_desc(&p->layer->dst_shape, FIRST), values));
+    copy(p->result, wrap(tensor_desc(&p->layer->dst_shape, dnnl_f32, FIRST), values));
 }
 
-static void enter(race *r, const layer *l, const_dnnl_primitive_desc_t desc, const format pair[2]) {
+static void enter(race *r, const layer *l, types t, const_dnnl_primitive_desc_t desc,
+                  const format pair[2]) {
     const_dnnl_memory_desc_t src_desc = wanted(desc, dnnl_query_src_md);
     const_dnnl_memory_desc_t dst_desc = wanted(desc, dnnl_query_dst_md);
-    dnnl_memory_t given = wrap(tensor_desc(&l->src_shape, FIRST), l->src);
+    dnnl_memory_t given = wrap(tensor_desc(&l->src_shape, dnnl_f32, FIRST), l->src);
     dnnl_memory_t src = copy_of(given, src_desc);
     dnnl_memory_t dst = allocate(dst_desc);
     step main = {.arg_count = 2, .args = {{DNNL_ARG_SRC, src}, {DNNL_ARG_DST, dst}}};
     check(dnnl_primitive_create(&main.primitive, desc));
     if (layer_is_conv(l)) {
-        dnnl_memory_t weights = wrap(weights_desc(l, true), l->weights);
+        dnnl_memory_t weights = wrap(weights_desc(l, dnnl_f32, true), l->weights);
         main.args[main.arg_count++] = (dnnl_exec_arg_t){
             DNNL_ARG_WEIGHTS, copy_of(weights, wanted(desc, dnnl_query_weights_md))};
         main.args[main.arg_count++] = (dnnl_exec_arg_t){DNNL_ARG_BIAS, wrap(bias_desc(l), l->bias)};
@@ -205,8 +215,8 @@ static void enter(race *r, const layer *l, const_dnnl_primitive_desc_t desc, con
 
     bool fixed = l->layouts == RULE_FIRST || l->layouts == RULE_LAST;
     format required = l->layouts == RULE_FIRST ? FIRST : LAST;
-    dnnl_memory_desc_t outer_src = tensor_desc(&l->src_shape, required);
-    dnnl_memory_desc_t outer_dst = tensor_desc(&l->dst_shape, required);
+    dnnl_memory_desc_t outer_src = tensor_desc(&l->src_shape, t.tensors, required);
+    dnnl_memory_desc_t outer_dst = tensor_desc(&l->dst_shape, t.tensors, required);
     pipeline *p = buffer_new(sizeof *p);
     *p = (pipeline){.layer = l, .result = dst};
     if (fixed && !dnnl_memory_desc_equal(outer_src, src_desc))
@@ -218,7 +228,7 @@ static void enter(race *r, const layer *l, const_dnnl_primitive_desc_t desc, con
     }
 
     contender c = {.side = SIDE_PEER, .state = p, .run = run, .read = read_result};
-    (void)snprintf(c.name, sizeof c.name, "onednn %s [%s>%s]%s", implementation(desc),
+    (void)snprintf(c.name, sizeof c.name, "onednn %s %s [%s>%s]%s", t.name, implementation(desc),
                    FORMAT_NAMES[pair[0]], FORMAT_NAMES[pair[1]],
                    p->step_count > 1 ? " + reorder" : "");
     race_enter(r, &c);
@@ -241,25 +251,32 @@ static bool is_fallback(const layer *l, const_dnnl_primitive_desc_t desc) {
     return strstr(name, "ref:") || (depthwise && strstr(name, ":gemm:"));
 }
 
-void enter_onednn(race *r, const layer *l) {
-    /* With one channel, the cache would hand out one plain layout's primitive for the other. */
-    check(dnnl_set_primitive_cache_capacity(0));
-    check(dnnl_engine_create(&engine, dnnl_cpu, 0));
-    check(dnnl_stream_create(&stream, engine, dnnl_stream_default_flags));
+/* Enters the tuned implementations, or without any and if `desperate`, the others. */
+static bool enter_types(race *r, const layer *l, types t, bool desperate) {
     dnnl_primitive_desc_t descs[PAIR_COUNT] = {0};
     bool any_tuned = false;
     bool any = false;
     for (int i = 0; i < PAIR_COUNT; i++) {
-        descs[i] = allowed(l->layouts, PAIRS[i]) ? describe(l, PAIRS[i]) : NULL;
+        descs[i] = allowed(l->layouts, PAIRS[i]) ? describe(l, t, PAIRS[i]) : NULL;
         for (int earlier = 0; earlier < i && descs[i]; earlier++)
             if (descs[earlier] && same(descs[earlier], descs[i]))
                 descs[i] = NULL;
         any |= descs[i] != NULL;
         any_tuned |= descs[i] && !is_fallback(l, descs[i]);
     }
-    if (!any)
-        fail("oneDNN does not compute this layer");
     for (int i = 0; i < PAIR_COUNT; i++)
-        if (descs[i] && !(any_tuned && is_fallback(l, descs[i])))
-            enter(r, l, descs[i], PAIRS[i]);
+        if (descs[i] && ((desperate && !any_tuned) || !is_fallback(l, descs[i])))
+            enter(r, l, t, descs[i], PAIRS[i]);
+    return any;
+}
+
+void enter_onednn(race *r, const layer *l) {
+    /* With one channel, the cache would hand out one plain layout's primitive for the other. */
+    check(dnnl_set_primitive_cache_capacity(0));
+    check(dnnl_engine_create(&engine, dnnl_cpu, 0));
+    check(dnnl_stream_create(&stream, engine, dnnl_stream_default_flags));
+    if (!enter_types(r, l, FLOATS, true))
+        fail("oneDNN does not compute this layer");
+    if (layer_is_narrow(l))
+        enter_types(r, l, BFLOATS, false);
 }

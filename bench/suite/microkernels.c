@@ -48,7 +48,7 @@ static void run_gemm(void *context) {
 static void time_gemm(bench_state *state, cvp_isa isa, const void *argument) {
     enum { ROWS = 24 };
     call c = call_new(isa);
-    c.gemm = cvp_select_gemm(c.kernels, CVP_F32);
+    c.gemm = cvp_select_gemm(c.kernels, CVP_F32, false);
     const int lanes = c.gemm->best_blocks * CVP_BLOCK;
     const cvp_run run = {.length = *(const int *)argument};
     ptrdiff_t src_rows[ROWS];

@@ -37,6 +37,12 @@ typedef struct cvp_activation {
     float min, max, slope;
 } cvp_activation;
 
+typedef enum cvp_precision {
+    CVP_FULL_PRECISION = 0,
+    /** Allows 16-bit multiplies where they are faster: a relative L2 error of up to 3e-3. */
+    CVP_REDUCED_PRECISION = 1
+} cvp_precision;
+
 /** dst = activation(cross-correlation of src with the weights + bias + residual). */
 typedef struct cvp_conv_desc {
     int rank;
@@ -70,6 +76,13 @@ typedef struct cvp_conv_desc {
     /** Whether the next two apply: to destination and residual, and to weights and bias. */
     bool mixed_types;
     cvp_type dst_type, weight_type;
+
+    cvp_precision precision;
+    /**
+     * What to multiply: "float32", "bfloat16" or "int16". NULL lets the cost model choose. One that
+     * the precision, the algorithm or the CPU rules out gives CVP_UNSUPPORTED.
+     */
+    const char *operands;
 } cvp_conv_desc;
 
 /** An immutable plan. Any number of threads may run it at once, each with its own workspace. */
@@ -122,12 +135,12 @@ CVP_API size_t cvp_conv_workspace_bytes(const cvp_conv *conv, int workers);
 /** The ISA that the plan runs on; never CVP_ISA_AUTO. */
 CVP_API cvp_isa cvp_conv_isa(const cvp_conv *conv);
 
-/** The algorithm's name, a space and its tile, such as "winograd F(4,3)xF(6,3)". */
+/** The algorithm's name, a space and its tile, such as "winograd F(4,3)xF(6,3) in int16". */
 CVP_API const char *cvp_conv_algorithm(const cvp_conv *conv);
 
 /**
- * Likewise, for a run on these packed weights: hand-made filters leave Winograd for a direct sum.
- * NULL if a run would refuse them.
+ * Likewise, for a run on these packed weights: hand-made filters leave Winograd and rounded
+ * operands for a direct sum. NULL if a run would refuse them.
  */
 CVP_API const char *cvp_conv_packed_algorithm(const cvp_conv *conv, const void *packed);
 

@@ -10,8 +10,8 @@
 extern "C" {
 #endif
 
-/** The two values of TensorProto.DataType that convpool computes. */
-enum { CVP_ONNX_FLOAT = 1, CVP_ONNX_FLOAT16 = 10 };
+/** The values of TensorProto.DataType that convpool computes. */
+enum { CVP_ONNX_FLOAT = 1, CVP_ONNX_FLOAT16 = 10, CVP_ONNX_BFLOAT16 = 16 };
 
 /** A node and the shapes of its inputs. An empty list is an absent input or attribute. */
 typedef struct cvp_onnx_node {

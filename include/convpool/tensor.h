@@ -21,8 +21,13 @@ extern "C" {
 /** The most elements in one tensor or one set of weights. */
 #define CVP_MAX_ELEMENTS (INT64_C(1) << 48)
 
-/** float16 is IEEE binary16 and storage only: arithmetic is float32, rounded once at the end. */
-typedef enum cvp_type { CVP_F32 = 0, CVP_F16 = 1 } cvp_type;
+typedef enum cvp_type {
+    CVP_F32 = 0,
+    /** IEEE binary16, and storage only: arithmetic is float32, rounded once at the end. */
+    CVP_F16 = 1,
+    /** The upper half of a float32. A convolution from it to it may multiply in 16 bits. */
+    CVP_BF16 = 2
+} cvp_type;
 
 typedef enum cvp_layout {
     /** N, C, D, H, W. */

@@ -12,6 +12,7 @@
 #include <stdbool.h>
 
 typedef struct cvp_type_traits {
+    const char *name;
     int bytes;
     /** Whether it holds a partial sum with no rounding, so that later passes can add to it. */
     bool holds_sums;
@@ -19,14 +20,18 @@ typedef struct cvp_type_traits {
     int onnx;
 } cvp_type_traits;
 
-enum { CVP_TYPES = CVP_F16 + 1 };
+enum { CVP_TYPES = CVP_BF16 + 1 };
+
+/** Operands of a product, which no tensor holds. */
+#define CVP_I16 ((cvp_type)CVP_TYPES)
 
 CVP_INLINE cvp_type_traits cvp_traits(cvp_type type) {
-    switch (type) {
-    case CVP_F32: return (cvp_type_traits){.bytes = 4, .holds_sums = true, .onnx = 1};
-    case CVP_F16: return (cvp_type_traits){.bytes = 2, .holds_sums = false, .onnx = 10};
-    }
-    CVP_UNREACHABLE();
+    static const cvp_type_traits traits[] = {
+        [CVP_F32] = {"float32", .bytes = 4, .holds_sums = true, .onnx = 1},
+        [CVP_F16] = {"float16", .bytes = 2, .onnx = 10},
+        [CVP_BF16] = {"bfloat16", .bytes = 2, .onnx = 16},
+        [CVP_I16] = {"int16", .bytes = 2}};
+    return traits[type];
 }
 
 CVP_INLINE size_t cvp_type_bytes(cvp_type type) { return (size_t)cvp_traits(type).bytes; }
@@ -41,6 +46,7 @@ CVP_INLINE void *cvp_advance(const void *array, cvp_type type, ptrdiff_t at) {
     switch (type) {                                                                                \
         CVP_TYPE_CASE(CVP_F32, constant, __VA_ARGS__)                                              \
         CVP_TYPE_CASE(CVP_F16, constant, __VA_ARGS__)                                              \
+        CVP_TYPE_CASE(CVP_BF16, constant, __VA_ARGS__)                                             \
     }
 #define CVP_TYPE_CASE(value, constant, ...)                                                        \
     case value: {                                                                                  \

@@ -24,6 +24,8 @@ typedef struct cvp_problem {
     cvp_view src, dst;
     /** What the epilogue has. */
     bool curve, residual;
+    /** The relative L2 error that a scaled product may add. */
+    double tolerance;
     /** Per axis: whether some phases have fewer taps. */
     bool uneven[CVP_AXES];
     /** Per axis: the Winograd tile asked for, or 0. */
@@ -36,6 +38,8 @@ typedef struct cvp_recipe {
     int planar;
     /** The output channels in a panel of weights. */
     int panel;
+    /** For narrow operands, as in cvp_operand_format. */
+    int run_channels;
     /** Winograd: F(outputs, taps) on each axis; an axis with 1 output is direct. */
     int outputs[CVP_AXES], taps[CVP_AXES];
 } cvp_recipe;
@@ -45,6 +49,8 @@ typedef struct cvp_filter {
     const float *data;
     int64_t in_channels, taps[CVP_AXES];
     ptrdiff_t channel_stride, tap_stride[CVP_AXES];
+    /** For a scaled product, as in the job; or NULL. */
+    const float *balance;
 } cvp_filter;
 
 /** A box of outputs to compute. */
@@ -61,6 +67,9 @@ typedef struct cvp_job {
     const char *weights;
     /** A bound on the sum of magnitudes of one output's weights. */
     float weight_norm;
+    /** For a scaled product: what each input channel is multiplied by, and its weights divided by,
+     * so that channels of different scale share the bits. */
+    const float *balance;
     /** From `dst`'s first channel on. */
     cvp_epilogue epilogue;
 } cvp_job;
@@ -85,6 +94,8 @@ typedef struct cvp_algorithm {
     bool spans_groups;
     /** Whether it mixes the inputs of several windows, which hand-made filters cannot bear. */
     bool transforms;
+    /** Whether it multiplies through the problem's product. The others take only float32. */
+    bool uses_gemm;
     /**
      * Picks its best recipe and estimates the cycles for one image and one phase of what its
      * weights cover. INFINITY means that it does not apply. A recipe must run at any batch and

@@ -58,6 +58,7 @@ cvp_status cvp_check_conv(const cvp_conv_desc *desc, cvp_layer *layer, cvp_error
     CVP_TRY(check_channels(desc, error));
     CVP_TRY(check_activation(&desc->activation, error));
     CVP_TRY(cvp_check_enum("weight_order", (int)desc->weight_order, CVP_WEIGHTS_IO, error));
+    CVP_TRY(cvp_check_enum("precision", (int)desc->precision, CVP_REDUCED_PRECISION, error));
     CVP_TRY(cvp_check_sizes("output_pad", desc->output_pad, desc->rank, 0, error));
     for (int i = 0; i < desc->rank; i++)
         if (desc->output_pad[i] && !desc->transposed)
@@ -74,7 +75,7 @@ cvp_status cvp_check_conv(const cvp_conv_desc *desc, cvp_layer *layer, cvp_error
     const cvp_shape dst = cvp_output_shape(&src, desc->out_channels, layer->axis);
     CVP_TRY(cvp_describe_tensor("src", &src, desc->type, desc->src, &layer->src, error));
     layer->desc = *desc;
-    layer->desc.algorithm = NULL;
+    layer->desc.algorithm = layer->desc.operands = NULL;
     if (!desc->mixed_types)
         layer->desc.dst_type = layer->desc.weight_type = desc->type;
     CVP_TRY(cvp_check_type("dst_type", layer->desc.dst_type, error));

@@ -3,19 +3,20 @@
 #ifndef CVP_CONV_METHOD_H
 #define CVP_CONV_METHOD_H
 
+#include "conv/precision.h"
 #include "conv/rewrite.h"
 
 /**
  * What follows the header of packed weights: the biases of each set of channels (a group, or all
- * groups if the algorithm spans them), then each set's weights for each set of taps (one, unless
- * transposed).
+ * groups if the algorithm spans them), each set's balance if the product is scaled, then each set's
+ * weights for each set of taps (one, unless transposed).
  */
 typedef struct cvp_packed_layout {
     /** A hash of all that the order depends on, within one build. */
     uint64_t tag;
     int64_t channel_sets, tap_sets[CVP_AXES];
     /** Of one set. */
-    int64_t bias_channels, bias_floats, weight_channels, weight_bytes;
+    int64_t bias_channels, bias_floats, balance_floats, weight_channels, weight_bytes;
     int64_t bytes;
 } cvp_packed_layout;
 
@@ -34,16 +35,28 @@ typedef struct cvp_method {
     char name[80];
 } cvp_method;
 
+/** Whether it rounds operands or mixes windows, which hand-made filters cannot bear. */
+static inline bool cvp_approximates(const cvp_layer *layer, const cvp_algorithm *algorithm,
+                                    const cvp_gemm *gemm) {
+    return algorithm->transforms || cvp_rounds_operands(layer, gemm);
+}
+
 size_t cvp_method_workspace_bytes(const cvp_method *method, int workers);
 
 /** Cuts the grid into boxes, and sizes each worker's scratch for them; or if the workers do better
  * together, into whole jobs. */
 bool cvp_works_as_team(const cvp_method *method, cvp_team *team, cvp_split split[CVP_GRID_AXES]);
 
+/** Where the balance of a channel set starts, after the header. */
+static inline int64_t cvp_balance_offset(const cvp_packed_layout *packed, int64_t channel_set) {
+    return (packed->channel_sets * packed->bias_floats + channel_set * packed->balance_floats) *
+           (int64_t)sizeof(float);
+}
+
 /** Where the weights of a channel set and a tap set start, after the header. */
 static inline int64_t cvp_weights_offset(const cvp_packed_layout *packed, int64_t channel_set,
                                          int64_t tap_set) {
-    return packed->channel_sets * packed->bias_floats * (int64_t)sizeof(float) +
+    return cvp_balance_offset(packed, packed->channel_sets) +
            (channel_set * cvp_volume(packed->tap_sets) + tap_set) * packed->weight_bytes;
 }
 

@@ -1,5 +1,6 @@
 /* Packing: read the caller's weights 16 output channels at a time, for the algorithm to arrange. */
 #include "base/buffers.h"
+#include "conv/algorithms/filter.h"
 #include "conv/phase.h"
 #include "conv/plan.h"
 #include "conv/survey.h"
@@ -33,10 +34,33 @@ static int64_t block_floats(const cvp_layer *layer) {
     return layer->weight_count / layer->desc.out_channels * CVP_BLOCK;
 }
 
+/** Each input channel's RMS weight, less a margin so that balanced inputs do not overflow. */
+static void find_balance(const cvp_weights *weights, const cvp_method *method, int64_t set,
+                         float *balance, float *scratch) {
+    const int64_t outputs = method->packed.weight_channels,
+                  inputs = method->posed.problem.in_channels;
+    const int64_t taps = block_floats(weights->layer) / CVP_BLOCK / inputs /
+                         (outputs / method->packed.bias_channels);
+    const cvp_filter filter = {
+        scratch, inputs, {1, 1, taps}, taps * CVP_BLOCK, .tap_stride[2] = CVP_BLOCK};
+    for (int64_t channel = 0; channel < outputs; channel += CVP_BLOCK) {
+        cvp_gather_filters(weights, &method->posed, set * outputs + channel,
+                           cvp_min(CVP_BLOCK, outputs - channel), scratch);
+        cvp_add_norms(&filter, balance);
+    }
+    for (int64_t c = 0; c < inputs; c++)
+        if (balance[c] > 0)
+            balance[c] = fmaxf(balance[c] / 4 / sqrtf((float)(outputs * taps)), FLT_MIN);
+}
+
 static void pack_set(const cvp_weights *weights, const cvp_method *method, int64_t set, char *body,
                      float *scratch) {
     const cvp_packed_layout *packed = &method->packed;
     const cvp_posed *posed = &method->posed;
+    float *balance =
+        packed->balance_floats ? (float *)(body + cvp_balance_offset(packed, set)) : NULL;
+    if (balance)
+        find_balance(weights, method, set, balance, scratch);
     for (int64_t channel = 0; channel < packed->weight_channels; channel += CVP_BLOCK) {
         cvp_gather_filters(weights, posed, set * packed->weight_channels + channel,
                            cvp_min(CVP_BLOCK, packed->weight_channels - channel), scratch);
@@ -44,7 +68,8 @@ static void pack_set(const cvp_weights *weights, const cvp_method *method, int64
         for (first[0] = 0; first[0] < packed->tap_sets[0]; first[0]++)
             for (first[1] = 0; first[1] < packed->tap_sets[1]; first[1]++)
                 for (first[2] = 0; first[2] < packed->tap_sets[2]; first[2]++) {
-                    const cvp_filter filter = phase_filter(weights->layer, posed, scratch, first);
+                    cvp_filter filter = phase_filter(weights->layer, posed, scratch, first);
+                    filter.balance = balance;
                     method->algorithm->pack(&posed->problem, &method->recipe, &filter,
                                             channel / CVP_BLOCK,
                                             body + cvp_weights_offset(packed, set, tap_set++),
@@ -71,7 +96,7 @@ cvp_status cvp_conv_pack(const cvp_conv *conv, const void *weights, const void *
     float *scratch = malloc((size_t)((1 + CVP_AXES) * block_floats(layer)) * sizeof *scratch);
     if (!scratch)
         return CVP_NO_MEMORY(error, "packing");
-    if (method->algorithm->transforms && cvp_needs_direct_sum(&given, &method->posed, scratch))
+    if (conv->methods > 1 && cvp_needs_direct_sum(&given, &method->posed, scratch))
         method++;
 
     const cvp_packed_layout *layout = &method->packed;

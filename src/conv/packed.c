@@ -44,7 +44,8 @@ static uint64_t tag_of(const cvp_layer *layer, const cvp_method *method) {
                              posed->joins_channels,
                              posed->rewrite.overlap_adds,
                              recipe->planar,
-                             recipe->panel};
+                             recipe->panel,
+                             recipe->run_channels};
     uint64_t tag = hash(facts, sizeof facts);
     for (int a = 0; a < CVP_AXES; a++) {
         const cvp_axis *axis = &layer->axis[a];
@@ -66,15 +67,18 @@ cvp_status cvp_lay_out_packed(const cvp_layer *layer, cvp_method *method, cvp_er
     packed->bias_channels = desc->out_channels / packed->channel_sets;
     packed->weight_channels = posed->problem.out_channels * (desc->groups / packed->channel_sets);
     packed->bias_floats = cvp_round_up(packed->bias_channels, CVP_BLOCK);
+    packed->balance_floats =
+        posed->problem.gemm->scaled ? cvp_round_up(posed->problem.in_channels, CVP_BLOCK) : 0;
     packed->weight_bytes = cvp_round_up(
         method->algorithm->packed_bytes(&posed->problem, &method->recipe), CVP_CACHE_LINE);
     for (int a = 0; a < CVP_AXES; a++)
         packed->tap_sets[a] = desc->transposed ? cvp_tap_sets(&posed->axis[a]) : 1;
     if (posed->rewrite.overlap_adds)
         packed->tap_sets[2] = 1;
-    const int64_t bytes = cvp_times(
-        packed->channel_sets, packed->bias_floats * (int64_t)sizeof(float) +
-                                  cvp_times(packed->weight_bytes, cvp_volume(packed->tap_sets)));
+    const int64_t bytes =
+        cvp_times(packed->channel_sets,
+                  (packed->bias_floats + packed->balance_floats) * (int64_t)sizeof(float) +
+                      cvp_times(packed->weight_bytes, cvp_volume(packed->tap_sets)));
     if (bytes > CVP_MAX_ELEMENTS * CVP_CACHE_LINE)
         return CVP_INVALID(error, "kernel and channels make more than 2^52 packed weights");
     packed->bytes = (int64_t)sizeof(cvp_packed_header) + bytes;

@@ -19,6 +19,23 @@ const char *cvp_conv_algorithm_name(int index) {
     return index >= 0 && index < ALGORITHM_COUNT ? algorithms[index]->name : NULL;
 }
 
+/** What the caller asks for; NULL where the cost model chooses. */
+typedef struct wishes {
+    const cvp_algorithm *algorithm;
+    const char *operands;
+} wishes;
+
+static cvp_status read_operands(const char *name, const char **operands, cvp_error *error) {
+    static const cvp_type types[] = {CVP_F32, CVP_BF16, CVP_I16};
+    for (size_t i = 0; i < sizeof types / sizeof *types && name; i++)
+        if (strcasecmp(name, cvp_traits(types[i]).name) == 0)
+            *operands = cvp_traits(types[i]).name;
+    if (name && !*operands)
+        return CVP_INVALID(error, "operands is \"%.40s\"; must be float32, bfloat16 or int16",
+                           name);
+    return CVP_OK;
+}
+
 static cvp_status read_forced(const cvp_conv_desc *desc, cvp_problem *problem,
                               const cvp_algorithm **forced, cvp_error *error) {
     for (int i = 0; i < ALGORITHM_COUNT && desc->algorithm; i++)
@@ -57,23 +74,27 @@ static void keep_cheaper(cvp_method *method, const cvp_posed *posed, const cvp_a
     method->cycles_per_pixel = cycles_per_pixel;
 }
 
-static void try_algorithms(cvp_conv *conv, const cvp_posed *posed, const cvp_algorithm *forced) {
+static void try_algorithms(cvp_conv *conv, const cvp_posed *posed, wishes wished) {
     const cvp_problem *problem = &posed->problem;
+    const cvp_algorithm *forced = wished.algorithm;
+    const bool wished_operands =
+        !wished.operands || strcmp(wished.operands, cvp_traits(problem->gemm->operands).name) == 0;
     const double pixels = (double)cvp_volume(posed->dst.size),
                  problems = count_problems(&conv->layer, posed);
     const double adding = posed->rewrite.overlap_adds ? cvp_overlap_add_cycles(posed) : 0;
     const double scattering = posed->rewrite.undilated_axes ? problem->machine->sub_grid_factor : 1;
     for (int i = 0; i < ALGORITHM_COUNT; i++) {
         const cvp_algorithm *algorithm = algorithms[i];
-        if (forced && algorithm != forced && !forced->transforms)
+        if ((forced && algorithm != forced && !forced->transforms) ||
+            (cvp_is_narrow(problem->gemm) && !algorithm->uses_gemm))
             continue;
         cvp_recipe recipe = {0};
         const double groups = algorithm->spans_groups ? 1 : (double)problem->groups;
         const double cycles =
             problems * (scattering * groups * algorithm->choose(problem, &recipe) + adding);
-        if (!forced || algorithm == forced)
+        if (wished_operands && (!forced || algorithm == forced))
             keep_cheaper(&conv->method[0], posed, algorithm, &recipe, cycles / pixels);
-        if (!algorithm->transforms)
+        if (!cvp_approximates(&conv->layer, algorithm, problem->gemm))
             keep_cheaper(&conv->method[1], posed, algorithm, &recipe, cycles / pixels);
     }
 }
@@ -100,9 +121,13 @@ static void schedule(const cvp_layer *layer, cvp_method *method) {
     method->algorithm->describe(problem, &method->recipe, name + length,
                                 sizeof method->name - length);
     length = strlen(name);
-    if (posed->rewrite.overlap_adds || posed->rewrite.undilated_axes)
-        (void)snprintf(name + length, sizeof method->name - length, "%s",
-                       posed->rewrite.overlap_adds ? " with overlap-add" : " on sub-grids");
+    const bool narrow = cvp_is_narrow(problem->gemm);
+    if (narrow || posed->rewrite.overlap_adds || posed->rewrite.undilated_axes)
+        (void)snprintf(name + length, sizeof method->name - length, "%s%s%s", narrow ? " in " : "",
+                       narrow ? cvp_traits(problem->gemm->operands).name : "",
+                       posed->rewrite.overlap_adds     ? " with overlap-add"
+                       : posed->rewrite.undilated_axes ? " on sub-grids"
+                                                       : "");
 }
 
 cvp_status cvp_plan_conv(const cvp_conv_desc *desc, const cvp_machine *machine, cvp_conv *conv,
@@ -111,22 +136,30 @@ cvp_status cvp_plan_conv(const cvp_conv_desc *desc, const cvp_machine *machine, 
     cvp_posed posed = {0};
     cvp_problem *problem = &posed.problem;
     CVP_TRY(cvp_select_kernels(desc->isa, &problem->kernels, error));
-    problem->gemm = cvp_select_gemm(problem->kernels, CVP_F32);
     problem->machine = machine ? machine : cvp_machine_for(problem->kernels);
-    const cvp_algorithm *forced = NULL;
-    CVP_TRY(read_forced(desc, problem, &forced, error));
+    problem->tolerance = cvp_tolerance(&conv->layer);
+    wishes wished = {0};
+    CVP_TRY(read_forced(desc, problem, &wished.algorithm, error));
+    CVP_TRY(read_operands(desc->operands, &wished.operands, error));
 
     conv->method[0].cycles_per_pixel = conv->method[1].cycles_per_pixel = INFINITY;
     cvp_rewrite rewrites[CVP_MOST_REWRITES];
-    for (int i = 0, count = cvp_list_rewrites(&conv->layer, rewrites); i < count; i++) {
-        cvp_pose(&conv->layer, rewrites[i], &posed);
-        try_algorithms(conv, &posed, forced);
-    }
-    if (conv->method[0].cycles_per_pixel == INFINITY)
-        return CVP_DECLINE(error, "algorithm \"%s\" does not apply to this convolution%s",
-                           forced ? forced->name : "any",
-                           forced == &cvp_winograd ? " and tile" : "");
-    conv->methods = conv->method[0].algorithm->transforms ? 2 : 1;
+    const cvp_gemm *gemms[CVP_MOST_GEMMS];
+    const int rewrite_count = cvp_list_rewrites(&conv->layer, rewrites);
+    for (int g = 0, count = cvp_list_gemms(&conv->layer, problem->kernels, gemms); g < count; g++)
+        for (int i = 0; i < rewrite_count; i++) {
+            problem->gemm = gemms[g];
+            cvp_pose(&conv->layer, rewrites[i], &posed);
+            try_algorithms(conv, &posed, wished);
+        }
+    const cvp_method *best = conv->method;
+    if (best->cycles_per_pixel == INFINITY)
+        return CVP_DECLINE(error, "algorithm \"%s\"%s%s does not apply to this convolution%s",
+                           wished.algorithm ? wished.algorithm->name : "any",
+                           wished.operands ? " with operands " : "",
+                           wished.operands ? wished.operands : "",
+                           wished.algorithm == &cvp_winograd ? " and tile" : "");
+    conv->methods = 1 + cvp_approximates(&conv->layer, best->algorithm, best->posed.problem.gemm);
     conv->packed_bytes = 0;
     for (cvp_method *method = conv->method; method < conv->method + conv->methods; method++) {
         CVP_TRY(cvp_lay_out_packed(&conv->layer, method, error));

@@ -6,7 +6,7 @@
 
 struct cvp_conv {
     cvp_layer layer;
-    /** The cheapest method and, if that transforms, the cheapest that does not. */
+    /** The cheapest method and, if that approximates, the cheapest that does not. */
     cvp_method method[2];
     int methods;
     size_t packed_bytes;

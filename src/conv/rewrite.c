@@ -23,7 +23,7 @@ static void subsample(cvp_axis *axis, cvp_view *src, int a) {
 /** Whether a row of taps over a few channels is one run of memory, as in an RGB image. */
 static bool can_join_channels(const cvp_layer *layer, const cvp_problem *p) {
     const cvp_axis *width = &p->axis[2];
-    return layer->desc.src.layout == CVP_CHANNELS_LAST &&
+    return layer->desc.src.layout == CVP_CHANNELS_LAST && !cvp_is_narrow(p->gemm) &&
            layer->src.view.stride[2] == p->in_channels && p->in_channels > 1 &&
            p->in_channels <= CVP_BLOCK / 2 && p->out_channels > 4 && !layer->desc.transposed &&
            width->taps > 1 && width->dilation == 1;

@@ -105,6 +105,8 @@ static void run_task(const void *context, const cvp_range box[CVP_GRID_AXES], vo
         cvp_select_sub_grid(&job.axis[a], a, set % cvp_sub_grids(posed, a), &job.src, &job.dst);
     }
     job.weights = call->packed + cvp_weights_offset(packed, set, 0);
+    if (packed->balance_floats)
+        job.balance = (const float *)(call->packed + cvp_balance_offset(packed, set));
     job.epilogue.bias = (const float *)call->packed + set * packed->bias_floats;
     if (packed->channel_sets > 1) {
         cvp_select_channels(&job.src, set * problem->in_channels, problem->in_channels);

@@ -36,6 +36,8 @@ typedef enum verdict { EMPTY, TRAINED, HAND_MADE } verdict;
 /** Of one lane of a block. A trained filter loses all marks within its first few inputs. */
 static verdict judge_filter(const float *filter, int64_t inputs, int64_t taps) {
     int marks = inputs < MANY_INPUTS ? ALL_MARKS & ~ONE_INPUT : ALL_MARKS;
+    /* Any pointwise filter has these. */
+    marks &= taps > 1 ? ALL_MARKS : ~(ONE_TAP | BALANCED);
     int64_t used_input = -1, used_tap = -1;
     for (int64_t c = 0; c < inputs && marks; c++, filter += taps * CVP_BLOCK) {
         for (int64_t t = 0; t < taps; t++) {

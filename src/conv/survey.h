@@ -1,6 +1,6 @@
 /*
  * Telling hand-made filters from trained ones. A mask, stencil, blur or shift relies on exact
- * zeros, cancellation or signs, which a Winograd transform would not keep.
+ * zeros, cancellation or signs, which a Winograd transform or rounded operands would not keep.
  */
 #ifndef CVP_CONV_SURVEY_H
 #define CVP_CONV_SURVEY_H

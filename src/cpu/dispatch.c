@@ -20,10 +20,11 @@ const cvp_kernels *cvp_find_kernels(cvp_isa isa) {
     return NULL;
 }
 
-const cvp_gemm *cvp_select_gemm(const cvp_kernels *kernels, cvp_type operands) {
+const cvp_gemm *cvp_select_gemm(const cvp_kernels *kernels, cvp_type operands, bool scaled) {
     const cvp_gemm *best = NULL;
     for (const cvp_gemm *const *gemm = kernels->gemms; *gemm; gemm++)
-        if ((*gemm)->operands == operands && cvp_has_all(cvp_cpu_features(), (*gemm)->features) &&
+        if ((*gemm)->operands == operands && (*gemm)->scaled == scaled &&
+            cvp_has_all(cvp_cpu_features(), (*gemm)->features) &&
             (!best || (*gemm)->block_cycles < best->block_cycles))
             best = *gemm;
     return best;

@@ -11,6 +11,6 @@ const cvp_kernels *cvp_find_kernels(cvp_isa isa);
 cvp_status cvp_select_kernels(cvp_isa isa, const cvp_kernels **kernels, cvp_error *error);
 
 /** The back end's fastest product on `operands` that this CPU runs, or NULL. float32 has one. */
-const cvp_gemm *cvp_select_gemm(const cvp_kernels *kernels, cvp_type operands);
+const cvp_gemm *cvp_select_gemm(const cvp_kernels *kernels, cvp_type operands, bool scaled);
 
 #endif

@@ -22,8 +22,9 @@ static cvp_status read_input(const cvp_onnx_node *node, cvp_shape *x, cvp_type *
     while (known < CVP_TYPES && cvp_traits((cvp_type)known).onnx != node->elem_type)
         known++;
     if (known == CVP_TYPES)
-        return CVP_DECLINE(error, "elem_type is %d; only FLOAT (1) and FLOAT16 (10) are computed",
-                           node->elem_type);
+        return CVP_DECLINE(
+            error, "elem_type is %d; only FLOAT (1), FLOAT16 (10) and BFLOAT16 (16) are computed",
+            node->elem_type);
     if (node->x.count <= SPATIAL)
         return CVP_INVALID(error, "X has rank %zu; must have at least rank 3", node->x.count);
     if (node->x.count > SPATIAL + CVP_MAX_RANK)

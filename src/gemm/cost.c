@@ -29,13 +29,16 @@ double cvp_product_cycles(const cvp_machine *m, const cvp_gemm *gemm, int64_t ch
     const int best = rows <= 2 ? gemm->most_blocks : gemm->best_blocks;
     const int64_t width = cvp_min(registers, best * CVP_BLOCK / gemm->lanes);
     /* A step waits for the previous one's sums, and for its broadcasts. */
-    const double multiplying = (double)(width * gemm->lanes) / CVP_BLOCK * gemm->block_cycles;
+    const double multiplying =
+        (double)(width * gemm->lanes) / CVP_BLOCK * gemm->block_cycles * cvp_unit_terms(gemm);
     const double broadcast = multiplying < 1 ? m->narrow_broadcast : m->wide_broadcast;
     const double by_rows = rows * (multiplying + broadcast);
     const double step = by_rows > m->step_latency ? by_rows : m->step_latency;
-    const double steps = terms * (double)registers / (double)width, calls = steps / depth;
+    const double panel_terms = terms * (double)registers / (double)width;
+    const double steps = panel_terms / cvp_unit_terms(gemm), calls = panel_terms / depth;
     const double microtiles = ceil(rows / gemm->rows[width - 1]);
-    const double arithmetic = steps * step + calls * (microtiles * m->microtile + m->gemm_call);
+    const double microtile = cvp_is_narrow(gemm) ? m->narrow_microtile : m->microtile;
+    const double arithmetic = steps * step + calls * (microtiles * microtile + m->gemm_call);
     return cvp_overlapped(m, arithmetic,
                           stream_cycles(m, terms * (double)cvp_panel_bytes(gemm, 1, channels)));
 }

@@ -20,9 +20,14 @@ static inline int64_t cvp_panel_bytes(const cvp_gemm *gemm, int64_t depth, int64
     return cvp_times(depth, cvp_round_up(channels, CVP_BLOCK) * cvp_traits(gemm->operands).bytes);
 }
 
-/** The terms that a run of `length` inputs takes up. */
+/** The terms that a run of `length` inputs takes up, with its scale if it has one. */
 static inline int64_t cvp_run_terms(const cvp_gemm *gemm, int64_t length) {
-    return cvp_round_up(length, gemm->step_terms);
+    return cvp_round_up(length, gemm->step_terms) + (gemm->scaled ? gemm->step_terms : 0);
+}
+
+/** The terms in four bytes. */
+static inline int cvp_unit_terms(const cvp_gemm *gemm) {
+    return (int)sizeof(float) / cvp_traits(gemm->operands).bytes;
 }
 
 /** The microtile's rows in a panel of so many channels. */
@@ -40,9 +45,9 @@ static inline int cvp_next_panel(const cvp_gemm *gemm, int width, int64_t left) 
     return left <= width + cvp_panel_tail(gemm, width) ? (int)left : width;
 }
 
-/** Writes output block `block` of a run that starts at term `term`, from blocks `step` apart. */
-static inline void cvp_pack_run(const cvp_panels *p, int64_t block, int64_t term, const float *from,
-                                ptrdiff_t step, int64_t length, void *weights) {
+/** Writes output block `block` of a run that starts at term `term`. */
+static inline void cvp_pack_run(const cvp_panels *p, int64_t block, int64_t term,
+                                const cvp_run_weights *run, void *weights) {
     const int64_t channel = block * CVP_BLOCK;
     int64_t first = channel - channel % p->width;
     if (first && p->channels - first <= cvp_panel_tail(p->gemm, p->width))
@@ -52,7 +57,7 @@ static inline void cvp_pack_run(const cvp_panels *p, int64_t block, int64_t term
     p->gemm->pack(
         cvp_advance(weights, p->gemm->operands,
                     first * p->depth + term * row + (channel - first) * p->gemm->step_terms),
-        (int)(row / CVP_BLOCK), from, step, length);
+        (int)(row / CVP_BLOCK), run);
 }
 
 #endif

@@ -12,8 +12,9 @@ static void carry_rows(const cvp_gemm_call *call, double *totals, bool first, bo
 /** Takes the runs of the next pass, when `left` terms remain, and gives their terms. */
 static int64_t take_pass(const cvp_product *p, int64_t left, cvp_gemm_call *call) {
     /* A panel with a tail has longer rows, and a pass of them must still stay in L1. */
-    const int64_t wanted = call->lanes > p->panels.width ? p->pass_terms / 2 : p->pass_terms;
-    if (left <= wanted + wanted / 4) {
+    const bool halves = call->lanes > p->panels.width && cvp_traits(p->sink.type).holds_sums;
+    const int64_t wanted = halves ? p->pass_terms / 2 : p->pass_terms;
+    if (cvp_fit_one_pass(left, wanted)) {
         call->run_count = p->runs + p->run_count - call->runs;
         return left;
     }
@@ -29,6 +30,7 @@ void cvp_multiply(const cvp_product *p) {
                           .src_rows = p->src_rows,
                           .dst_rows = p->dst_rows,
                           .rows = p->rows,
+                          .scaled = panels->gemm->scaled,
                           .dst_block_stride = p->dst_block_stride,
                           .src_ahead = p->src_ahead,
                           .prefetches = p->prefetches,

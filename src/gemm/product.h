@@ -14,7 +14,7 @@ typedef struct cvp_product {
     const ptrdiff_t *src_rows, *dst_rows;
     const cvp_run *runs;
     int64_t rows, run_count;
-    /** Sums restart after about this many terms, at most CVP_PASS_TERMS. */
+    /** Sums restart after about this many terms, at most cvp_pass_terms. */
     int64_t pass_terms;
     /** From cvp_take_totals. NULL suits only sums whose rounding errors are known to cancel. */
     double *totals;
@@ -27,6 +27,16 @@ typedef struct cvp_product {
     ptrdiff_t src_ahead;
     cvp_prefetches *prefetches;
 } cvp_product;
+
+/** The terms in a pass. Narrow ones take less room in L1, and need less accurate sums. */
+static inline int64_t cvp_pass_terms(const cvp_gemm *gemm) {
+    return (int64_t)CVP_PASS_TERMS * cvp_unit_terms(gemm) * (cvp_is_narrow(gemm) ? 2 : 1);
+}
+
+/** Whether `terms` make one pass, where about `wanted` are due. */
+static inline bool cvp_fit_one_pass(int64_t terms, int64_t wanted) {
+    return terms <= wanted + wanted / 4;
+}
 
 /** Room for the carries of a product, if it is deep enough to have any. */
 static inline double *cvp_take_totals(cvp_arena *arena, int64_t rows, int panel, int64_t depth) {

@@ -109,7 +109,9 @@ typedef void cvp_streaming_kernel(const cvp_streaming *streaming);
  * row.weights + 16 t.
  */
 typedef struct cvp_pixelwise {
-    const float *src, *weights;
+    /** Of the sink's type. */
+    const void *src;
+    const float *weights;
     const cvp_line *lines, *lines_end;
     int64_t inputs, outputs, taps, stride, dilation, pad, blocks;
     ptrdiff_t src_step, dst_step, src_block_stride, weight_block_stride, dst_block_stride;

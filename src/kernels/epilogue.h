@@ -39,8 +39,8 @@ typedef struct cvp_epilogue {
 
 /**
  * Where a kernel's sums go, from its registers. Only the store kernels have curves, which would be
- * too long to repeat in every microtile. In the others, a type that cannot hold sums takes whole
- * blocks in a single pass.
+ * too long to repeat in every microtile. In the others, a type that cannot hold sums takes a single
+ * pass; and whole blocks, except in the matrix products.
  */
 typedef struct cvp_sink {
     void *data;

@@ -18,7 +18,13 @@ enum {
     CVP_AVX512F = 1 << 7,
     CVP_AVX512BW = 1 << 8,
     CVP_AVX512DQ = 1 << 9,
-    CVP_AVX512VL = 1 << 10
+    CVP_AVX512VL = 1 << 10,
+    CVP_AVX_VNNI = 1 << 11,
+    CVP_AVX512_VNNI = 1 << 12,
+    CVP_AVX512_BF16 = 1 << 13,
+    CVP_ARM_BF16 = 1 << 14,
+    CVP_ARM_DOT = 1 << 15,
+    CVP_ARM_I8MM = 1 << 16
 };
 
 /** What the including file's compiler flags allow, so that no back end has a list to forget. */
@@ -56,6 +62,24 @@ enum {
 #endif
 #ifdef __AVX512VL__
                             | CVP_AVX512VL
+#endif
+#ifdef __AVXVNNI__
+                            | CVP_AVX_VNNI
+#endif
+#ifdef __AVX512VNNI__
+                            | CVP_AVX512_VNNI
+#endif
+#ifdef __AVX512BF16__
+                            | CVP_AVX512_BF16
+#endif
+#ifdef __ARM_FEATURE_BF16_VECTOR_ARITHMETIC
+                            | CVP_ARM_BF16
+#endif
+#ifdef __ARM_FEATURE_DOTPROD
+                            | CVP_ARM_DOT
+#endif
+#ifdef __ARM_FEATURE_MATMUL_INT8
+                            | CVP_ARM_I8MM
 #endif
 };
 

@@ -19,6 +19,10 @@ typedef struct cvp_run {
  * rounded up to whole blocks. `width` is `lanes`, or the end of their last block, up to which lanes
  * then become 0. A row's result does not depend on the other rows. There are 1 to 2^31 rows and at
  * least one run, and no run is empty. Offsets count elements.
+ *
+ * If `scaled`, the operands are int16 that stand for floats: a run starts with a float32 scale in
+ * place of two terms, in the source and for each lane of the weights. Its sum in int32, which the
+ * scales keep from overflowing, is multiplied by both.
  */
 typedef struct cvp_gemm_call {
     const void *src, *weights;
@@ -26,6 +30,7 @@ typedef struct cvp_gemm_call {
     const cvp_run *runs;
     int64_t rows, run_count;
     int lanes, width;
+    bool scaled;
     ptrdiff_t dst_block_stride;
     cvp_sink sink;
     /** Weights for a later call, at most as many as this one's, to prefetch. They need not exist.
@@ -39,19 +44,55 @@ typedef struct cvp_gemm_call {
 } cvp_gemm_call;
 typedef void cvp_gemm_kernel(const cvp_gemm_call *call);
 
+/** One block of the weights of a run. Term i is the block at `from + i * step`. */
+typedef struct cvp_run_weights {
+    const float *from;
+    ptrdiff_t step;
+    int64_t length;
+    /** For a scaled product: what to divide each term by. */
+    const float *balance;
+} cvp_run_weights;
+
+/** Writes them, in a panel that is `blocks` wide. */
+typedef void cvp_gemm_pack_kernel(void *to, int blocks, const cvp_run_weights *weights);
+
+/** The channels of a pixel that make one run of narrow operands, at most. */
+enum { CVP_RUN_CHANNELS = 256 };
+
 /**
- * Writes one block of the weight rows of a run, in a panel that is `blocks` wide. Term i of
- * `length` has the block at `from + i * step`.
+ * The most Euclidean norm of a scaled run before rounding, in the source and in the weights. The
+ * product of the two, after rounding, is below 2^31.
  */
-typedef void cvp_gemm_pack_kernel(void *to, int blocks, const float *from, ptrdiff_t step,
-                                  int64_t length);
+enum { CVP_SOURCE_NORM = 32700, CVP_WEIGHT_NORM = 65400 };
+
+/**
+ * Turns up to CVP_RUN_CHANNELS channels of some pixels into a run of operands for each. Channel c
+ * of pixel i is element start + c / 16 * block_stride + c % 16, where start is starts[i], or
+ * without those i * pixel_stride. Its run takes `terms` elements from i * pitch on, with zeros at
+ * the end.
+ *
+ * A scaled run holds each channel times its `balance`, which is readable up to the end of a block.
+ * A run with one Inf gets that as its scale; one with several, or with a NaN, gets NaN.
+ */
+typedef struct cvp_narrowing {
+    const void *src;
+    void *dst;
+    cvp_type src_type, dst_type;
+    const ptrdiff_t *starts;
+    int64_t pixels;
+    ptrdiff_t pixel_stride, block_stride, pitch;
+    int channels, terms;
+    const float *balance;
+} cvp_narrowing;
+typedef void cvp_narrow_kernel(const cvp_narrowing *narrowing);
 
 enum { CVP_MOST_PANEL_REGISTERS = 4 };
 
 typedef struct cvp_gemm {
     cvp_features features;
-    /** Of the source and the packed weights. Sums are float32. */
+    /** Of the source and the packed weights. All but float32 are "narrow". */
     cvp_type operands;
+    bool scaled;
     /** The channels in a register of sums. */
     int lanes;
     /** The blocks in a panel: at most, and at the best speed for many rows. */
@@ -65,5 +106,7 @@ typedef struct cvp_gemm {
     /** The cycles for one term of one block, at peak. */
     double block_cycles;
 } cvp_gemm;
+
+static inline bool cvp_is_narrow(const cvp_gemm *gemm) { return gemm->operands != CVP_F32; }
 
 #endif

@@ -12,6 +12,8 @@
 
 /** Every slot, as X(contract, name). The contracts are in the headers above. */
 #define CVP_KERNEL_SLOTS(X)                                                                        \
+    X(cvp_narrow_kernel, narrow)                                                                   \
+    X(cvp_narrow_kernel, narrow_scaled)                                                            \
     X(cvp_planar_gemm_kernel, planar_gemm)                                                         \
     X(cvp_sliding_kernel, slide_blocks)                                                            \
     X(cvp_sliding_kernel, slide_scalars)                                                           \
@@ -46,7 +48,7 @@ typedef struct cvp_kernels {
     int planar_blocks, planar_rows;
     /** The sliding kernel's outputs, and the taps of one slide at most. */
     int strip_outputs, strip_taps;
-    /** Whether the streaming kernel takes other types than float32. */
+    /** Whether the streaming and pixelwise kernels take other types than float32. */
     bool streams_any_type;
     /** For cost models: the operations in a maximum that keeps NaN, and whether one operation picks
      * any lanes of two registers. */

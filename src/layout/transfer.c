@@ -60,47 +60,56 @@ static void transfer(const cvp_kernels *kernels, const cvp_view *tensor, const c
  */
 static void fill_border(const cvp_kernels *kernels, const cvp_view *scratch,
                         const cvp_range inside[CVP_AXES]) {
-    const int64_t step = cvp_is_planar(scratch) ? 1 : CVP_BLOCK;
-    const ptrdiff_t *stride = scratch->stride;
+    /* Narrow elements come in whole pixels, and are filled as floats. */
+    const int64_t packing = (int64_t)(sizeof(float) / cvp_type_bytes(scratch->type));
+    const int64_t lanes = packing > 1 ? scratch->channels : scratch->stride[2];
+    const ptrdiff_t step = scratch->stride[2] / packing, pitch = scratch->stride[1] / packing;
     const int64_t rows = cvp_length(inside[1]), width = scratch->size[2] * step;
     const int64_t left = inside[2].begin * step, right = inside[2].end * step;
-    for (int64_t c = 0; c < scratch->channels; c += step) {
+    for (int64_t c = 0; c < scratch->channels; c += lanes) {
         for (int64_t d = 0; d < scratch->size[0]; d++) {
-            float *slice = cvp_floats(scratch) + cvp_channel_offset(scratch, c) + d * stride[0];
+            float *slice =
+                cvp_element(scratch, cvp_channel_offset(scratch, c) + d * scratch->stride[0]);
             if (d < inside[0].begin || d >= inside[0].end) {
-                kernels->fill(slice, width, scratch->size[1], stride[1], 0);
+                kernels->fill(slice, width, scratch->size[1], pitch, 0);
                 continue;
             }
-            float *first = slice + inside[1].begin * stride[1];
+            float *first = slice + inside[1].begin * pitch;
             if (rows < scratch->size[1]) {
-                kernels->fill(slice, width, inside[1].begin, stride[1], 0);
-                kernels->fill(first + rows * stride[1], width, scratch->size[1] - inside[1].end,
-                              stride[1], 0);
+                kernels->fill(slice, width, inside[1].begin, pitch, 0);
+                kernels->fill(first + rows * pitch, width, scratch->size[1] - inside[1].end, pitch,
+                              0);
             }
             if (left > 0)
-                kernels->fill(first, left, rows, stride[1], 0);
+                kernels->fill(first, left, rows, pitch, 0);
             if (right < width)
-                kernels->fill(first + right, width - right, rows, stride[1], 0);
+                kernels->fill(first + right, width - right, rows, pitch, 0);
         }
     }
+}
+
+bool cvp_load_border(const cvp_kernels *kernels, cvp_view *src, const int64_t start[CVP_AXES],
+                     cvp_view *scratch) {
+    cvp_range inside[CVP_AXES];
+    bool border = false, empty = false;
+    for (int a = 0; a < CVP_AXES; a++) {
+        inside[a] = cvp_inside(start[a], 1, scratch->size[a], src->size[a]);
+        border |= cvp_length(inside[a]) < scratch->size[a];
+        empty |= cvp_length(inside[a]) == 0;
+    }
+    if (border)
+        fill_border(kernels, scratch, inside);
+    for (int a = 0; a < CVP_AXES; a++) {
+        cvp_select(src, a, start[a] + inside[a].begin, cvp_length(inside[a]), 1);
+        cvp_select(scratch, a, inside[a].begin, cvp_length(inside[a]), 1);
+    }
+    return !empty;
 }
 
 void cvp_load(const cvp_kernels *kernels, const cvp_view *src, const int64_t start[CVP_AXES],
               const cvp_view *scratch) {
     cvp_view from = *src, to = *scratch;
-    cvp_range inside[CVP_AXES];
-    bool border = false, empty = false;
-    for (int a = 0; a < CVP_AXES; a++) {
-        inside[a] = cvp_inside(start[a], 1, scratch->size[a], src->size[a]);
-        const int64_t count = cvp_length(inside[a]);
-        cvp_select(&from, a, start[a] + inside[a].begin, count, 1);
-        cvp_select(&to, a, inside[a].begin, count, 1);
-        border |= count < scratch->size[a];
-        empty |= count == 0;
-    }
-    if (border)
-        fill_border(kernels, scratch, inside);
-    if (empty)
+    if (!cvp_load_border(kernels, &from, start, &to))
         return;
     if (cvp_is_planar(scratch) && !cvp_is_planar(src) && src->channels > FEW_CHANNELS)
         cvp_copy(kernels, &from, &to, NULL);

@@ -15,6 +15,10 @@
 void cvp_load(const cvp_kernels *kernels, const cvp_view *src, const int64_t start[CVP_AXES],
               const cvp_view *scratch);
 
+/** Does the zeros of that alone, and crops both views to the rest; false if there is none. */
+bool cvp_load_border(const cvp_kernels *kernels, cvp_view *src, const int64_t start[CVP_AXES],
+                     cvp_view *scratch);
+
 /**
  * Fills `dst` from the start of `scratch`, which is at least as large. `epilogue` may be NULL; its
  * operands start at `dst`'s channel 0 and its residual corresponds to `dst->base`.

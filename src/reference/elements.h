@@ -5,6 +5,7 @@
 #include <convpool/tensor.h>
 
 #include <math.h>
+#include <string.h>
 
 /** A tensor of any rank, taken as three-dimensional with leading sizes of 1. */
 typedef struct ref_tensor {
@@ -13,32 +14,42 @@ typedef struct ref_tensor {
     int64_t channels, parent_channels, first_channel, size[3], pixels;
 } ref_tensor;
 
-static inline double ref_from_half(uint16_t bits) {
-    const int exponent = bits >> 10 & 31;
-    const int fraction = bits & 1023;
-    double magnitude = fraction * 0x1p-24;
-    if (exponent == 31)
+/** A 16-bit float with a sign, an exponent, and so many bits of fraction. */
+static inline double ref_from_short_float(uint16_t bits, int fraction_bits) {
+    const int one = 1 << fraction_bits, top = INT16_MAX >> fraction_bits;
+    const int exponent = bits >> fraction_bits & top, fraction = bits & (one - 1);
+    const uint64_t unit_bits = (uint64_t)(1023 + exponent - top / 2 - fraction_bits) << 52;
+    double unit;
+    memcpy(&unit, &unit_bits, sizeof unit);
+    double magnitude = (exponent ? one + fraction : 2 * fraction) * unit;
+    if (exponent == top)
         magnitude = fraction ? NAN : INFINITY;
-    else if (exponent > 0)
-        magnitude = (1024 + fraction) * 0x1p-25 * (1 << exponent);
     return bits >> 15 ? -magnitude : magnitude;
 }
 
 /** Rounds to nearest even, directly: a stop at float would round twice. */
-static inline uint16_t ref_to_half(double value) {
+static inline uint16_t ref_to_short_float(double value, int fraction_bits) {
+    const int one = 1 << fraction_bits, top = INT16_MAX >> fraction_bits, least = 1 - top / 2;
     const double magnitude = fabs(value);
-    int bits = isnan(value) ? 0x7e00 : 0x7c00;
-    if (magnitude < 0x1p16) {
-        const int exponent = magnitude < 0x1p-14 ? -14 : ilogb(magnitude);
-        bits = (exponent + 14) * 1024 + (int)nearbyint(ldexp(magnitude, 10 - exponent));
+    int bits = top * one + (isnan(value) ? one / 2 : 0);
+    if (magnitude < ldexp(2, top / 2)) {
+        const int exponent = magnitude < ldexp(1, least) ? least : ilogb(magnitude);
+        bits =
+            (exponent - least) * one + (int)nearbyint(ldexp(magnitude, fraction_bits - exponent));
     }
     return (uint16_t)(signbit(value) ? bits | 0x8000 : bits);
 }
+
+static inline double ref_from_half(uint16_t bits) { return ref_from_short_float(bits, 10); }
+static inline uint16_t ref_to_half(double value) { return ref_to_short_float(value, 10); }
+static inline double ref_from_bfloat(uint16_t bits) { return ref_from_short_float(bits, 7); }
+static inline uint16_t ref_to_bfloat(double value) { return ref_to_short_float(value, 7); }
 
 static inline double ref_load(cvp_type type, const void *data, int64_t index) {
     switch (type) {
     case CVP_F32: return ((const float *)data)[index];
     case CVP_F16: return ref_from_half(((const uint16_t *)data)[index]);
+    case CVP_BF16: return ref_from_bfloat(((const uint16_t *)data)[index]);
     }
     return NAN;
 }
@@ -47,6 +58,7 @@ static inline void ref_store(cvp_type type, void *data, int64_t index, double va
     switch (type) {
     case CVP_F32: ((float *)data)[index] = (float)value; break;
     case CVP_F16: ((uint16_t *)data)[index] = ref_to_half(value); break;
+    case CVP_BF16: ((uint16_t *)data)[index] = ref_to_bfloat(value); break;
     }
 }
 

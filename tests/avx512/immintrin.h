@@ -1,5 +1,5 @@
 /*
- * The intrinsics that arch/avx512/vec.h uses, lane by lane, so that a CPU without AVX-512 can test
+ * The intrinsics that arch/avx512 uses, lane by lane, so that a CPU without AVX-512 can test
  * that back end's microtiles and plans. It stands in for the compiler's header.
  */
 #include "reference/elements.h"
@@ -10,6 +10,7 @@
 typedef float __m512 __attribute__((vector_size(64)));
 typedef int32_t __m512i __attribute__((vector_size(64)));
 typedef uint16_t __m256i __attribute__((vector_size(32)));
+typedef int16_t __m512bh __attribute__((vector_size(64)));
 typedef uint16_t __mmask16;
 enum { _MM_FROUND_TO_NEAREST_INT };
 
@@ -29,7 +30,6 @@ LANEWISE(__m512, _mm512_set1_ps, x, float x)
 LANEWISE(__m512i, _mm512_set1_epi32, x, int x)
 LANEWISE(__m512, _mm512_loadu_ps, p[i], const float *p)
 LANEWISE(__m512, _mm512_maskz_loadu_ps, k >> i & 1 ? p[i] : 0, __mmask16 k, const float *p)
-LANEWISE(__m256i, _mm256_loadu_si256, p[i], const uint16_t *p)
 LANEWISE(__m256i, _mm256_maskz_loadu_epi16, k >> i & 1 ? p[i] : 0, __mmask16 k, const uint16_t *p)
 LANEWISE(__m512, _mm512_broadcastq_epi64, pair[i % 2], const float *pair)
 #define _mm_loadu_si64(p) (p)
@@ -42,6 +42,28 @@ LANEWISE(__m512, _mm512_fixupimm_ps, table[i] == 0x11 && !flags && isnan(b[i]) ?
          __m512 a, __m512 b, __m512i table, int flags)
 LANEWISE(__m512, _mm512_cvtph_ps, (float)ref_from_half(a[i]), __m256i a)
 LANEWISE(__m256i, _mm512_cvtps_ph, rounding ? 0 : ref_to_half(a[i]), __m512 a, int rounding)
+LANEWISE(__m512, _mm512_sqrt_ps, sqrtf(a[i]), __m512 a)
+LANEWISE(__m512i, _mm512_cvtps_epi32, fabsf(a[i]) < 0x1p31F ? (int32_t)rintf(a[i]) : INT32_MIN,
+         __m512 a)
+LANEWISE(__m512i, _mm512_cvtepu16_epi32, a[i], __m256i a)
+LANEWISE(__m256i, _mm512_cvtepi32_epi16, (uint16_t)a[i], __m512i a)
+LANEWISE(__m512i, _mm512_slli_epi32, (int32_t)((uint32_t)a[i] << bits), __m512i a, int bits)
+
+/** Half k of lane i, and a lane made of two numbers that saturate to halves. */
+#define WORD(v, k) ((int64_t)((__m512bh)(v))[2 * i + (k)])
+#define SATURATED(x) (uint16_t)((x) < INT16_MIN ? INT16_MIN : (x) > INT16_MAX ? INT16_MAX : (x))
+#define JOINED(p) (int32_t)(SATURATED((p)[0]) | (uint32_t)SATURATED((p)[1]) << 16)
+LANEWISE(__m512i, _mm512_packs_epi32,
+         JOINED((const int32_t *)(i & 2 ? &b : &a) + (i & 12) + (i & 1) + (i & 1)), __m512i a,
+         __m512i b)
+#define WORD_PRODUCTS (WORD(a, 0) * WORD(b, 0) + WORD(a, 1) * WORD(b, 1))
+LANEWISE(__m512i, _mm512_madd_epi16, (int32_t)WORD_PRODUCTS, __m512i a, __m512i b)
+LANEWISE(__m512i, _mm512_dpwssd_epi32, (int32_t)(sum[i] + WORD_PRODUCTS), __m512i sum, __m512i a,
+         __m512i b)
+#define BFLOAT(v, k) (float)ref_from_bfloat((uint16_t)WORD(v, k))
+LANEWISE(__m512, _mm512_dpbf16_ps,
+         fmaf(BFLOAT(a, 0), BFLOAT(b, 0), fmaf(BFLOAT(a, 1), BFLOAT(b, 1), sum[i])), __m512 sum,
+         __m512bh a, __m512bh b)
 
 LANEWISE(__m512, _mm512_permute_ps, a[i / 4 * 4 + FIELD(order, i)], __m512 a, int order)
 LANEWISE(__m512, _mm512_permutexvar_ps, a[index[i] & 15], __m512i index, __m512 a)
@@ -61,5 +83,4 @@ INTRINSIC void _mm256_mask_storeu_epi16(uint16_t *p, __mmask16 k, __m256i v) {
     LANES if (k >> i & 1) p[i] = v[i];
 }
 INTRINSIC void _mm512_storeu_ps(float *p, __m512 v) { memcpy(p, &v, sizeof v); }
-INTRINSIC void _mm256_storeu_si256(uint16_t *p, __m256i v) { memcpy(p, &v, sizeof v); }
 // NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses)

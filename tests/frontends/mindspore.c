@@ -112,7 +112,7 @@ Test(avg_pool3d, kernel_255_and_stride_63) {
     POOL_REFUSES(__VA_ARGS__)
 
 Test(mindspore, shared_errors_name_the_argument) {
-    BOTH_REFUSE("type is 2", op.type = (cvp_type)2);
+    BOTH_REFUSE("type is 9", op.type = (cvp_type)9);
     BOTH_REFUSE("x has rank 4", op.x.count = 4);
     BOTH_REFUSE("x.shape[0] is -1", op.x.values[0] = -1);
     BOTH_REFUSE("kernel_size is 0", op.kernel_size = CVP_INTS(0));

@@ -3,6 +3,9 @@
 #include "harness/failure.h"
 
 static const double LARGEST_ERROR = 2e-5, L2_ERROR = 5e-6;
+/** With rounded operands only L2 errors are promised, which say little about a few outputs. */
+static const double ROUNDED_ERROR = 1.5e-2, BFLOAT_L2_ERROR = 2.5e-3, REDUCED_L2_ERROR = 3e-3;
+enum { MANY_OUTPUTS = 500 };
 
 static bool reached(const fixture *f, int64_t i) { return f->reach && isnan(f->reach[i]); }
 
@@ -21,18 +24,33 @@ static bool is_exact(const trial *t, bool exact_sums) {
                                 t->filter != BOX && !t->scales && t->activation <= CVP_LEAKY_RELU);
 }
 
-void compare(const fixture *f, const float *got, bool exact_sums) {
+/** The L2 error allowed, or Inf. */
+static double l2_bound(const fixture *f, bool rounded) {
     const trial *t = &f->trial;
-    const double bound = is_exact(t, exact_sums) ? 0 : LARGEST_ERROR * output_scale(f);
+    if (!rounded)
+        return t->data != INTEGERS && dst_type_of(t) == CVP_F32 ? L2_ERROR : INFINITY;
+    if (f->out.count < MANY_OUTPUTS || t->data == INTEGERS)
+        return INFINITY;
+    return t->precision ? REDUCED_L2_ERROR : BFLOAT_L2_ERROR;
+}
+
+void compare(const fixture *f, const float *got, arithmetic how) {
+    const trial *t = &f->trial;
+    const bool rounded = how == ROUNDED_OPERANDS;
+    const double largest = rounded ? ROUNDED_ERROR : LARGEST_ERROR;
+    const double bound = is_exact(t, how == DIRECT_SUMS) ? 0 : largest * output_scale(f);
     const double spike = fabsf(spike_of(t));
     double error_squares = 0, squares = 0;
     for (int64_t i = 0; i < f->out.count; i++) {
         const double expected = f->expected[i];
         double slack = isfinite(expected) ? bound : 0;
-        if (reached(f, i) && t->op != MAXIMUM) {
+        if (reached(f, i) && isinf(spike)) {
+            if (rounded && isnan(got[i]))
+                continue;
+        } else if (reached(f, i) && t->op != MAXIMUM) {
             if (spike > 1e30) /* A partial sum may overflow where the whole does not. */
                 continue;
-            slack = 10 * LARGEST_ERROR * fmax(spike, fabs(expected));
+            slack = 10 * largest * fmax(spike, fabs(expected));
         } else if (isfinite(expected)) {
             error_squares += (got[i] - expected) * (got[i] - expected);
             squares += expected * expected;
@@ -46,7 +64,6 @@ void compare(const fixture *f, const float *got, bool exact_sums) {
                 (int)(plane / f->out.at.channels), (int)(plane % f->out.at.channels),
                 (int)(i % f->out.at.pixels), got[i], expected, slack);
     }
-    if (t->data != INTEGERS && dst_type_of(t) == CVP_F32)
-        require(sqrt(error_squares) <= L2_ERROR * sqrt(squares), "relative L2 error %.3g",
-                sqrt(error_squares / squares));
+    require(!(sqrt(error_squares) > l2_bound(f, rounded) * sqrt(squares)), "relative L2 error %.3g",
+            sqrt(error_squares / squares));
 }

@@ -4,7 +4,9 @@
 
 #include "harness/fixture.h"
 
-/** Fails unless `got` is the expected result: to the bit if `exact_sums` and the trial allow. */
-void compare(const fixture *f, const float *got, bool exact_sums);
+typedef enum arithmetic { DIRECT_SUMS, TRANSFORMED, ROUNDED_OPERANDS } arithmetic;
+
+/** Fails unless `got` is the expected result: to the bit if the arithmetic and the trial allow. */
+void compare(const fixture *f, const float *got, arithmetic how);
 
 #endif

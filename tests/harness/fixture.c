@@ -31,6 +31,7 @@ void scatter(const view *v, const float *values, void *data) {
 
 void gather(const view *v, void *data, const void *blank, float *values) {
     const ref_tensor at = v->at;
+    const size_t bytes = element_bytes(at.type);
     for (int64_t image = 0; image < v->batch; image++) {
         for (int64_t channel = 0; channel < at.channels + ref_spare_lanes(&at); channel++) {
             for (int64_t pixel = 0; pixel < at.pixels; pixel++) {
@@ -40,10 +41,8 @@ void gather(const view *v, void *data, const void *blank, float *values) {
                     *values++ = (float)value;
                 else
                     require(value == 0, "a spare lane holds %g", value);
-                if (at.type == CVP_F16)
-                    ((uint16_t *)data)[index] = ((const uint16_t *)blank)[index];
-                else
-                    ((uint32_t *)data)[index] = ((const uint32_t *)blank)[index];
+                memcpy((char *)data + (size_t)index * bytes,
+                       (const char *)blank + (size_t)index * bytes, bytes);
             }
         }
     }
@@ -51,7 +50,9 @@ void gather(const view *v, void *data, const void *blank, float *values) {
 }
 
 float representable(int64_t type, double value) {
-    return (float)(type == CVP_F16 ? ref_from_half(ref_to_half(value)) : value);
+    float element;
+    ref_store((cvp_type)type, &element, 0, value);
+    return (float)ref_load((cvp_type)type, &element, 0);
 }
 
 static void plant(const fixture *f, int64_t centre, float spike) {
@@ -124,7 +125,7 @@ fixture fixture_open(const trial *t) {
     f.source = make_source(t, &f.in, r);
     if (t->spike && f.in.count) {
         const int64_t centre = between(r, 0, f.in.count - 1);
-        if (isfinite(spike_of(t))) {
+        if (!isnan(spike_of(t))) {
             plant(&f, centre, NAN);
             f.reach = solve(&f, weights, bias, residual);
         }

@@ -22,11 +22,11 @@ typedef struct fixture {
     buffer blank;
     /** Float32 and channels first. */
     float *source, *expected;
-    /** NaN where an output's window holds the trial's spike. NULL unless the spike is finite. */
+    /** NaN where an output's window holds the trial's spike. NULL if that is none, or NaN. */
     float *reach;
 } fixture;
 
-static inline size_t element_bytes(int64_t type) { return type == CVP_F16 ? 2 : 4; }
+static inline size_t element_bytes(int64_t type) { return type == CVP_F32 ? 4 : 2; }
 
 /** Zeroed floats, to be freed. */
 float *floats(int64_t count);

@@ -93,11 +93,21 @@ void job_run(const job *j) {
 
 bool runs_winograd(const job *j) { return strncmp(job_algorithm(j), "winograd", 8) == 0; }
 
+bool rounds_operands(const job *j) {
+    const trial *t = &j->trial;
+    const bool bfloats = t->type == CVP_BF16 && weight_type_of(t) == CVP_BF16;
+    return strstr(job_algorithm(j), " in int16") ||
+           (strstr(job_algorithm(j), " in bfloat16") && !bfloats);
+}
+
 void job_verify(const job *j) {
     const fixture *f = j->fixture;
     float *got = floats(f->out.count);
     gather(&f->out, j->dst.data, f->blank.data, got);
-    compare(f, got, !runs_winograd(j));
+    compare(f, got,
+            rounds_operands(j) ? ROUNDED_OPERANDS
+            : runs_winograd(j) ? TRANSFORMED
+                               : DIRECT_SUMS);
     free(got);
 }
 
@@ -108,11 +118,15 @@ void run_and_verify(job *j) {
 
 static int times_run[CVP_ISA_AVX512 + 1][MOST_ALGORITHMS];
 
+static bool allows_16_bits(const trial *t) {
+    return t->precision || (t->type == CVP_BF16 && dst_type_of(t) == CVP_BF16);
+}
+
 static bool visit_if_it_applies(const fixture *f, const trial *t, void (*visit)(job *)) {
     job j = {.fixture = f, .trial = *t};
     cvp_error error;
     const cvp_status status = job_plan(&j, &error);
-    if (status == CVP_UNSUPPORTED && t->algorithm != ANY_ALGORITHM)
+    if (status == CVP_UNSUPPORTED && (t->algorithm || t->operands))
         return false;
     require(status == CVP_OK, "%s", error.message);
     require((j.conv ? cvp_conv_isa(j.conv) : cvp_pool_isa(j.pool)) == t->isa, "another ISA");
@@ -121,6 +135,7 @@ static bool visit_if_it_applies(const fixture *f, const trial *t, void (*visit)(
     job_pack(&j);
     job_open_buffers(&j);
     times_run[t->isa][t->algorithm] += name && strncmp(job_algorithm(&j), name, strlen(name)) == 0;
+    require(!rounds_operands(&j) || allows_16_bits(t), "%s without permission", job_algorithm(&j));
     visit(&j);
     job_close(&j);
     return true;
@@ -134,7 +149,12 @@ int for_each_job(const fixture *f, const trial *t, void (*visit)(job *)) {
             continue;
         each.algorithm = t->algorithm;
         do {
-            count += visit_if_it_applies(f, &each, visit);
+            /* The planner's own choice is one of those that are forced. */
+            const bool sweeps = !t->operands && each.algorithm && allows_16_bits(t);
+            each.operands = sweeps ? FLOATS : t->operands;
+            do {
+                count += visit_if_it_applies(f, &each, visit);
+            } while (sweeps && ++each.operands < OPERAND_KINDS);
         } while (!t->algorithm && !is_pooling(t) && algorithm_name(++each.algorithm));
     }
     return count;

@@ -32,6 +32,7 @@ void job_close(const job *j);
 /** What runs, once the weights are packed. */
 const char *job_algorithm(const job *j);
 bool runs_winograd(const job *j);
+bool rounds_operands(const job *j);
 size_t job_workspace_bytes(const job *j, int workers);
 cvp_conv_args job_args(const job *j);
 
@@ -49,7 +50,8 @@ void run_and_verify(job *j);
 
 /**
  * Calls `visit` with a job that is ready to run, for each ISA present and for the planner's choice
- * and each algorithm that applies, unless the trial names one. Returns how many there were.
+ * and each algorithm and kind of operands that apply, unless the trial names them. Returns how many
+ * there were.
  */
 int for_each_job(const fixture *f, const trial *t, void (*visit)(job *));
 

@@ -43,3 +43,19 @@ void sweep_layers(const char *options, void (*visit)(job *)) {
     }
     turn += 4;
 }
+
+enum { LARGEST_TILE = 7 };
+
+int check_every_tile(trial t) {
+    const fixture f = fixture_open(&t);
+    t.algorithm = parse("algorithm=winograd").algorithm;
+    int offered = 0;
+    int64_t turn = 0;
+    for (t.tile[0] = 1; t.tile[0] <= LARGEST_TILE; t.tile[0]++)
+        for (t.tile[1] = 1; t.tile[1] <= (t.rank > 1 ? LARGEST_TILE : 1); t.tile[1]++)
+            for (t.tile[2] = 1; t.tile[2] <= (t.rank > 2 ? LARGEST_TILE : 1); t.tile[2]++)
+                if (sampled(turn++) || offered == 0)
+                    offered += for_each_job(&f, &t, run_and_verify);
+    fixture_close(&f);
+    return offered;
+}

@@ -10,4 +10,7 @@ void sweep_layers(const char *options, void (*visit)(job *));
 /** Calls `use` with each of the layers. */
 void for_each_layer(void (*use)(trial));
 
+/** Checks every Winograd tile that is offered for `t`, and returns how many plans that makes. */
+int check_every_tile(trial t);
+
 #endif

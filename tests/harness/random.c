@@ -49,7 +49,7 @@ static void share_parent(rng *r, trial *t) {
 trial with_random_options(trial t, int64_t seed) {
     rng *r = &(rng){~(uint64_t)seed};
     t.seed = seed;
-    t.type = one_in(r, 3) ? CVP_F16 : CVP_F32;
+    t.type = PICK(r, CVP_F32, CVP_F32, CVP_F32, CVP_F32, CVP_F16, CVP_BF16);
     t.src = random_storage(r, t.in);
     t.dst = random_storage(r, is_pooling(&t) ? t.in : t.out);
     if (one_in(r, 2))
@@ -57,13 +57,14 @@ trial with_random_options(trial t, int64_t seed) {
     if (one_in(r, 6)) {
         share_parent(r, &t);
     } else if (one_in(r, 4)) {
-        t.dst_type = between(r, 1, 2);
-        t.weight_type = between(r, 0, 2);
+        t.dst_type = between(r, 1, 3);
+        t.weight_type = between(r, 0, 3);
     }
     t.placement = PICK(r, AT_END, AT_END, AT_START, SKEWED);
     t.workers = PICK(r, 1, 1, 1, 2, 3);
     if (!is_pooling(&t)) {
         t.order = between(r, CVP_WEIGHTS_OI, CVP_WEIGHTS_IO);
+        t.precision = one_in(r, 8);
         t.bias = !one_in(r, 4);
         t.residual = PICK(r, NO_RESIDUAL, NO_RESIDUAL, SEPARATE, IN_PLACE);
         t.activation = one_in(r, 2) ? CVP_IDENTITY : between(r, CVP_RELU, CVP_GELU);

@@ -37,9 +37,10 @@ static const field fields[] = {
     {"count_pad", AT(count_pad), false, {0}},
     {"divisor", AT(divisor), false, {0}},
     {"adaptive", AT(adaptive), true, {0}},
-    {"type", AT(type), false, {"f32", "f16"}},
-    {"dst_type", AT(dst_type), false, {"same", "f32", "f16"}},
-    {"weight_type", AT(weight_type), false, {"same", "f32", "f16"}},
+    {"type", AT(type), false, {"f32", "f16", "bf16"}},
+    {"dst_type", AT(dst_type), false, {"same", "f32", "f16", "bf16"}},
+    {"weight_type", AT(weight_type), false, {"same", "f32", "f16", "bf16"}},
+    {"precision", AT(precision), false, {"full", "reduced"}},
     {"order", AT(order), false, {"oi", "io"}},
     {"bias", AT(bias), false, {0}},
     {"residual", AT(residual), false, {"none", "separate", "in_place"}},
@@ -56,6 +57,7 @@ static const field fields[] = {
     {"shared", AT(shared), false, {0}},
     {"isa", AT(isa), false, {"auto", "simde", "neon", "avx2", "avx512"}},
     {"algorithm", AT(algorithm), false, {0}},
+    {"operands", AT(operands), false, {"any", "float32", "bfloat16", "int16"}},
     {"tile", AT(tile), true, {0}},
     {"data",
      AT(data),
@@ -87,6 +89,11 @@ static const trial defaults = {.rank = 1,
 const char *algorithm_name(int64_t algorithm) {
     const bool listed = algorithm > ANY_ALGORITHM && algorithm < MOST_ALGORITHMS;
     return listed ? cvp_conv_algorithm_name((int)algorithm - 1) : NULL;
+}
+
+const char *operands_name(int64_t operands) {
+    static const char *const names[] = {NULL, "float32", "bfloat16", "int16", NULL};
+    return operands >= 0 && operands < OPERAND_KINDS ? names[operands] : NULL;
 }
 
 static const char *word_for(const field *f, int64_t value) {
@@ -215,7 +222,9 @@ cvp_conv_desc conv_desc(const trial *t) {
                            .tile = {(int)t->tile[0], (int)t->tile[1], (int)t->tile[2]},
                            .mixed_types = t->dst_type || t->weight_type,
                            .dst_type = (cvp_type)dst_type_of(t),
-                           .weight_type = (cvp_type)weight_type_of(t)};
+                           .weight_type = (cvp_type)weight_type_of(t),
+                           .precision = (cvp_precision)t->precision,
+                           .operands = operands_name(t->operands)};
 }
 
 cvp_pool_desc pool_desc(const trial *t) {

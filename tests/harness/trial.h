@@ -18,6 +18,7 @@ enum { TRAINED, PRUNED, DEQUANTISED, WHOLE, MASKED, LAPLACIAN, BOX, SHIFT };
 /** What is planted in the source, and over how much of it. */
 enum { NO_SPIKE, SPIKE_NAN, SPIKE_INF, SPIKE_MINUS_INF, SPIKE_1E6, SPIKE_1E20, SPIKE_MINUS_3E38 };
 enum { ONE_VALUE, ONE_PIXEL, ONE_CHANNEL, REGION };
+enum { ANY_OPERANDS, FLOATS, BFLOATS, WORDS, OPERAND_KINDS };
 enum { ANY_ALGORITHM = 0, MOST_ALGORITHMS = 32 };
 
 typedef struct trial_storage {
@@ -30,13 +31,13 @@ typedef struct trial {
     int64_t kernel[3], stride[3], dilation[3], padding, before[3], after[3], output_pad[3];
     int64_t ceil, count_pad, divisor, adaptive[3];
     /** The other two types are 0 for `type`, or 1 more than their own. */
-    int64_t type, dst_type, weight_type;
+    int64_t type, dst_type, weight_type, precision;
     int64_t order, bias, residual, activation;
     trial_storage src, dst;
     /** Whether source and destination are slices of one buffer. */
     int64_t shared;
-    /** ISA and algorithm are swept where they are 0. Algorithms count from 1. */
-    int64_t isa, algorithm, tile[3];
+    /** ISA, algorithm and operands are swept where they are 0. Algorithms count from 1. */
+    int64_t isa, algorithm, operands, tile[3];
     /** With `scales`, input channels differ by up to 10^that, and their weights inversely. */
     int64_t filter, scales;
     int64_t data, spike, spread, placement, workers, seed;
@@ -60,6 +61,7 @@ static inline int64_t weight_type_of(const trial *t) {
     return t->weight_type ? t->weight_type - 1 : t->type;
 }
 const char *algorithm_name(int64_t algorithm);
+const char *operands_name(int64_t operands);
 cvp_storage storage_of(trial_storage storage);
 cvp_conv_desc conv_desc(const trial *t);
 cvp_pool_desc pool_desc(const trial *t);

@@ -1,82 +1,14 @@
-/* The contracts of src/kernels/gemm.h and conv.h. */
+/* The contracts of src/kernels/conv.h. */
 #include "rig.h"
 
 #include <criterion/criterion.h>
 
 enum { MOST_ITEMS = 24 };
 
-/** Sometimes float16, if the call `allows` it. */
+/** Sometimes 16 bits, if the call `allows` it. */
 static cvp_type random_type(rng *r, bool allows) {
-    return allows && one_in(r, 2) ? CVP_F16 : CVP_F32;
+    return allows && one_in(r, 2) ? (cvp_type)between(r, CVP_F16, CVP_BF16) : CVP_F32;
 }
-
-static const float *packed_runs(rng *r, const cvp_gemm *gemm, const cvp_gemm_call *call, int blocks,
-                                int64_t depth) {
-    const int64_t row = (int64_t)blocks * CVP_BLOCK;
-    float *packed = integers(r, CVP_F32, depth * row);
-    for (int64_t i = 0, at = 0; i < call->run_count; at += call->runs[i++].length * row)
-        for (int64_t lane = 0; lane < row; lane += CVP_BLOCK)
-            gemm->pack(packed + at + lane, blocks, (const float *)call->weights + at + lane, row,
-                       call->runs[i].length);
-    return packed;
-}
-
-static void try_gemm(const cvp_kernels *kernels, rng *r) {
-    const cvp_gemm *gemm = cvp_select_gemm(kernels, CVP_F32);
-    const int64_t blocks = between(r, 1, gemm->most_blocks), row_width = blocks * CVP_BLOCK;
-    const int64_t rows = between(r, 1, MOST_ITEMS), run_count = between(r, 1, 4);
-    const int lanes = (int)(row_width - (one_in(r, 2) ? 0 : between(r, 1, CVP_BLOCK - 1)));
-    const int width = one_in(r, 2) ? lanes : (int)row_width;
-    ptrdiff_t src_rows[MOST_ITEMS], dst_rows[MOST_ITEMS], reach = 0, depth = 0;
-    for (int64_t row = 0; row < rows; row++) {
-        src_rows[row] = row ? between(r, 0, 50) : 50;
-        dst_rows[row] = (rows - 1 - row) * 17;
-    }
-    cvp_run runs[4];
-    for (int64_t i = 0; i < run_count; i++) {
-        runs[i] = (cvp_run){reach + between(r, 0, 5), between(r, 1, 19)};
-        reach = runs[i].offset + runs[i].length;
-        depth += runs[i].length;
-    }
-    const ptrdiff_t block_stride = rows * 17;
-    const int64_t count =
-        (blocks - 1) * block_stride + (rows - 1) * 17 + (width - 1) % CVP_BLOCK + 1;
-    const cvp_type type = random_type(r, lanes == row_width);
-    const float *weights = integers(r, CVP_F32, depth * row_width),
-                *src = integers(r, CVP_F32, 50 + reach);
-    cvp_gemm_call call = {.src = src,
-                          .weights = weights,
-                          .src_rows = src_rows,
-                          .dst_rows = dst_rows,
-                          .runs = runs,
-                          .rows = rows,
-                          .run_count = run_count,
-                          .lanes = lanes,
-                          .width = width,
-                          .dst_block_stride = block_stride,
-                          .sink = random_sink(r, type, count, row_width),
-                          .upcoming = integers(r, CVP_F32, 0),
-                          .upcoming_bytes = 4 * between(r, 0, depth * row_width)};
-
-    void *expected = copy_of(call.sink.data, type, count);
-    for (int64_t row = 0; row < rows; row++) {
-        for (int64_t lane = 0; lane < width; lane++) {
-            float sum = 0;
-            int64_t term = 0;
-            for (const cvp_run *run = runs; run < runs + run_count; run++)
-                for (ptrdiff_t i = 0; i < run->length; i++)
-                    sum +=
-                        src[src_rows[row] + run->offset + i] * weights[term++ * row_width + lane];
-            const ptrdiff_t at = dst_rows[row] + lane / CVP_BLOCK * block_stride + lane % CVP_BLOCK;
-            ref_store(type, expected, at, lane < lanes ? through(&call.sink, sum, lane, at) : 0);
-        }
-    }
-    call.weights = packed_runs(r, gemm, &call, (int)blocks, depth);
-    gemm->multiply(&call);
-    require_close(call.sink.data, expected, type, count, 0);
-}
-
-Test(conv_kernels, gemm) { for_each_isa(try_gemm, 600); }
 
 static void try_planar_gemm(const cvp_kernels *kernels, rng *r) {
     const bool whole = one_in(r, 3);
@@ -89,7 +21,7 @@ static void try_planar_gemm(const cvp_kernels *kernels, rng *r) {
     for (int64_t k = 0; k < term_count; k++)
         terms[k] = k ? between(r, 0, 50) : 50;
     const cvp_line lines[] = {{.src = 7}, {.dst = pitch}};
-    const cvp_type type = random_type(r, whole);
+    const cvp_type type = random_type(r, true);
     const cvp_planar_gemm call = {.src = integers(r, CVP_F32, 57 + cvp_round_up(pixels, CVP_BLOCK)),
                                   .weights = integers(r, CVP_F32, term_count * (channels + rows)),
                                   .terms = terms,
@@ -215,7 +147,7 @@ static void try_stream(const cvp_kernels *kernels, rng *r) {
     s.partner_stride = between(r, 1, 50);
     const int64_t count = (2 * s.outputs - 1) * s.dst_step + CVP_BLOCK;
     const cvp_type type = random_type(r, s.group == 1 && kernels->streams_any_type);
-    const int64_t most = type == CVP_F16 ? CVP_STREAM_ROWS : 9;
+    const int64_t most = type != CVP_F32 ? CVP_STREAM_ROWS : 9;
     const cvp_line lines[] = {{7, 0, rows, rows + between(r, 1, most)},
                               {0, s.outputs * s.dst_step, rows + 2, rows + between(r, 2, most)}};
     s.lanes =
@@ -261,13 +193,13 @@ static void try_pixelwise(const cvp_kernels *kernels, rng *r) {
                               {0, p.outputs * p.dst_step, rows + 1, rows + 3}};
     p.lines = lines;
     p.lines_end = lines + 2;
-    p.src = integers(r, CVP_F32,
+    const cvp_type type = random_type(r, kernels->streams_any_type);
+    p.src = integers(r, type,
                      37 + (p.inputs - 1) * p.src_step + (p.blocks - 1) * p.src_block_stride +
                          CVP_BLOCK);
     p.weights =
         integers(r, CVP_F32, 30 + (p.blocks - 1) * p.weight_block_stride + p.taps * CVP_BLOCK);
     const int64_t count = p.blocks * p.dst_block_stride - p.dst_step + CVP_BLOCK;
-    const cvp_type type = random_type(r, true);
     p.sink = random_sink(r, type, count, p.blocks * CVP_BLOCK);
 
     void *expected = copy_of(p.sink.data, type, count);
@@ -279,8 +211,9 @@ static void try_pixelwise(const cvp_kernels *kernels, rng *r) {
                 for (const cvp_filter_row *row = line->rows; row < line->rows_end; row++)
                     for (int64_t t = 0, x = o * p.stride - p.pad; t < p.taps; t++, x += p.dilation)
                         if (x >= 0 && x < p.inputs)
-                            sum += p.src[line->src + row->src + x * p.src_step +
-                                         block * p.src_block_stride + lane] *
+                            sum += (float)ref_load(type, p.src,
+                                                   line->src + row->src + x * p.src_step +
+                                                       block * p.src_block_stride + lane) *
                                    p.weights[row->weights + t * CVP_BLOCK +
                                              block * p.weight_block_stride + lane];
                 const ptrdiff_t at = line->dst + o * p.dst_step + block * p.dst_block_stride + lane;

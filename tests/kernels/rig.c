@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static buffer buffers[16];
+static buffer buffers[128];
 static size_t buffer_count;
 static cvp_isa isa;
 static int64_t seed;

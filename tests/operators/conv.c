@@ -18,7 +18,7 @@ Test(conv, random_transposed_trials) {
         check(random_trial(TRANSPOSED, seed));
 }
 
-Test(conv, every_pair_of_layouts_in_both_types) {
+Test(conv, every_pair_of_layouts_in_every_float_type) {
     static const char *const lines[] = {
         "conv size=9x19 in=19 out=35 kernel=3 pad=1",
         "conv size=9x19 in=35 out=19 stride=2",
@@ -29,7 +29,7 @@ Test(conv, every_pair_of_layouts_in_both_types) {
     EACH(line, lines)
         EACH(src, layouts)
             EACH(dst, layouts)
-                for (int type = CVP_F32; type <= CVP_F16; type++)
+                for (int type = CVP_F32; type <= CVP_BF16; type++)
                     check(parse("%s src=%s dst=%s type=%d bias=1", *line, *src, *dst, type));
 }
 
@@ -43,10 +43,10 @@ Test(conv, mixed_types_on_every_algorithm) {
     };
     EACH(line, lines)
         EACH(layout, layouts)
-            for (int i = 0; i < 4; i++)
+            for (int i = 0; i < 6; i++)
                 check(parse("%s layout=%s type=%d dst_type=%d weight_type=%d bias=1 residual=%d "
                             "activation=relu",
-                            *line, *layout, i % 2, 2 - i % 2, 1 + i / 2, i % 3));
+                            *line, *layout, i % 3, 1 + (i + 1 + i / 3) % 3, 1 + i / 2, i % 3));
     require_every_algorithm_ran(12);
 }
 

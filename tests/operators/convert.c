@@ -52,7 +52,7 @@ Test(convert, random_tensors) {
         float *values = floats(count);
         for (int64_t i = 0; i < count; i++)
             values[i] = (float)bell(r);
-        check_conversion(&t, values, (cvp_type)between(r, CVP_F32, CVP_F16));
+        check_conversion(&t, values, (cvp_type)between(r, CVP_F32, CVP_BF16));
         free(values);
     }
 }
@@ -70,6 +70,20 @@ Test(convert, every_float16_and_every_tie) {
         const trial t = parse("max size=16384 in=16 dst=blocked type=%d", type);
         check_conversion(&t, values, (cvp_type)(CVP_F16 - type));
     }
+    free(values);
+}
+
+Test(convert, every_bfloat16_and_every_tie) {
+    const int64_t count = 4 << 16;
+    float *values = floats(count);
+    for (uint32_t i = 0; i < count; i++) {
+        const uint32_t bits = i / 4 << 16 | (const uint32_t[]){0, 0x7fff, 0x8000, 0x8001}[i % 4];
+        memcpy(values + i, &bits, sizeof bits);
+    }
+    const trial wide = parse("max size=16384 in=16 dst=blocked"),
+                narrow = parse("max size=16384 in=16 dst=blocked type=bf16");
+    check_conversion(&wide, values, CVP_BF16);
+    check_conversion(&narrow, values, CVP_F32);
     free(values);
 }
 

@@ -64,7 +64,7 @@ static void run_whole(job *box) {
         got[i] = (float)ref_load(out.at.type, j.dst.data, corner_index(&out, &f->out, i));
         ref_store(out.at.type, j.dst.data, corner_index(&out, &f->out, i), 0);
     }
-    compare(f, got, false);
+    compare(f, got, TRANSFORMED);
     require_zeros(&out, j.dst.data);
     free(got);
     buffer_close(&src);

@@ -3,23 +3,6 @@
 
 #include <criterion/criterion.h>
 
-enum { LARGEST_TILE = 7 };
-
-/** Checks every Winograd tile that is offered for `t`, and returns how many plans that makes. */
-static int check_every_tile(trial t) {
-    const fixture f = fixture_open(&t);
-    t.algorithm = parse("algorithm=winograd").algorithm;
-    int offered = 0;
-    int64_t turn = 0;
-    for (t.tile[0] = 1; t.tile[0] <= LARGEST_TILE; t.tile[0]++)
-        for (t.tile[1] = 1; t.tile[1] <= (t.rank > 1 ? LARGEST_TILE : 1); t.tile[1]++)
-            for (t.tile[2] = 1; t.tile[2] <= (t.rank > 2 ? LARGEST_TILE : 1); t.tile[2]++)
-                if (sampled(turn++) || offered == 0)
-                    offered += for_each_job(&f, &t, run_and_verify);
-    fixture_close(&f);
-    return offered;
-}
-
 Test(winograd, every_tile_with_every_option) {
     static const char *const lines[] = {
         "conv size=41 kernel=2",

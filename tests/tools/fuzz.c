@@ -37,6 +37,8 @@ static trial decode(const uint8_t *data, size_t size) {
     t.weight_type = (int)t.weight_type & INT32_MAX;
     t.isa = CVP_ISA_AUTO;
     t.algorithm = ANY_ALGORITHM;
+    t.operands = ANY_OPERANDS;
+    t.precision = (int)t.precision;
     for (int axis = 0; axis < CVP_MAX_RANK; axis++)
         t.tile[axis] = (int)t.tile[axis] & INT32_MAX;
     if (!is_pooling(&t) && (t.tile[0] || t.tile[1] || t.tile[2]))

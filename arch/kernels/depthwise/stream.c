@@ -1,6 +1,8 @@
 /* The streaming kernel for three taps. The contract is in src/kernels/conv.h. */
 #include "epilogue.h"
 
+#include <math.h>
+
 enum { TAPS = 3, STREAM_ROWS = CVP_STREAM_ROWS };
 
 #define EACH_ROW                                                                                   \
@@ -105,6 +107,8 @@ CVP_INLINE void stream_rows(variant v, const cvp_streaming *s, band b, const cvp
     p.partners = vec_lane_numbers() ^ partner;
     p.lanes = (s->lanes - lane) & (VEC_LANES - 1);
     p.bias = load_bias(v.shuffles ? NULL : sink.epilogue.bias, lane);
+    if (v.type == CVP_BF16) // NOLINTNEXTLINE(misc-redundant-expression)
+        p.bias = vec_select(p.bias == p.bias, p.bias, vec_splat(NAN));
     EACH_ROW {
         p.row[r] = (row[r].src - row->src) * bytes;
         CVP_UNROLL
@@ -116,6 +120,8 @@ CVP_INLINE void stream_rows(variant v, const cvp_streaming *s, band b, const cvp
                  .step = s->src_step * bytes,
                  .dst_step = s->dst_step,
                  .to = place_at(0)};
+    /* A NaN comes from the source or the residual, which have the sink's type, or from the bias. */
+    at.to.known = TIDY_NANS;
     if (v.partial) {
         at.to.lanes = p.lanes;
         at.to.width = vec_part(s->width, lane);
@@ -193,7 +199,7 @@ CVP_INLINE void stream(const cvp_streaming *s, cvp_type type, int stride) {
 }
 
 void KERNEL(stream)(const cvp_streaming *streaming) {
-    CVP_WITH_TYPE(type, streaming->sink.type, {
+    WITH_TYPE(type, streaming->sink.type, {
         if (is_cheap(type))
             streaming->stride == 1 ? stream(streaming, type, 1) : stream(streaming, type, 2);
     })

@@ -36,9 +36,15 @@ CVP_INLINE void divide(variant v, const cvp_pool_job *job, const divisors *d, in
     }
 }
 
-/** One copy serves every variant, as most blocks are whole. */
-CVP_NOINLINE static void store_partial(const cvp_pool_job *job, char *dst, ptrdiff_t step,
-                                       int items, const vec *results) {
+/** One copy serves every variant, for partial blocks and for a change of type. */
+CVP_NOINLINE static void store_any(const cvp_pool_job *job, char *dst, ptrdiff_t step, int items,
+                                   const vec *results) {
+    if (job->lanes == CVP_BLOCK) {
+        WITH_TYPE(type, job->dst_type,
+                  for (ptrdiff_t i = 0; i < items; i++)
+                      store_block(dst + i * step, type, 0, results + i * BLOCK_VECS, ANY_FLOATS))
+        return;
+    }
     const int lanes = job->lanes, width = job->spare ? CVP_BLOCK : lanes;
     for (int first = 0; first < width; first += VEC_LANES)
         for (int i = 0; i < items; i++) {
@@ -65,14 +71,17 @@ CVP_INLINE void finish(variant v, const cvp_pool_job *job, const divisors *d, cu
             combine(v, combine(v, folds[i], folds[i + BLOCK_VECS]), folds[i + 2 * BLOCK_VECS]);
     divide(v, job, d, c->item, items, folds);
     const bundle b = {c->dst_step, items, BLOCK_VECS, CVP_BLOCK};
-    if (__builtin_expect(job->lanes < CVP_BLOCK, 0) || !is_cheap(job->dst_type)) {
+    const bool whole = __builtin_expect(job->lanes == CVP_BLOCK, 1);
+    if (whole && job->dst_type == CVP_F32) {
+        store_bundle(c->dst, CVP_F32, b, folds, ANY_FLOATS);
+    } else if (whole && job->dst_type == v.type && is_cheap(v.type)) {
+        store_bundle(c->dst, v.type, b, folds, tidiness_of(v));
+    } else {
         vec copy[POOL_VECS];
         CVP_UNROLL
         for (int i = 0; i < items * BLOCK_VECS; i++)
             copy[i] = folds[i];
-        store_partial(job, c->dst, c->dst_step, items, copy);
-    } else {
-        CVP_WITH_TYPE(type, job->dst_type, store_bundle(c->dst, type, b, folds))
+        store_any(job, c->dst, c->dst_step, items, copy);
     }
     c->src += items * c->src_step;
     c->dst += items * c->dst_step;

@@ -100,7 +100,8 @@ CVP_INLINE void pool_short_rows(variant v, shape s, const batch *b) {
             vec inputs[2];
             fold_inputs(v, s, job, taps, src, inputs);
             const vec results = reduce_picks(v, s, 0, index, inputs);
-            store_elements(dst, v.type, 0, v.kind == CVP_MAXIMUM ? results : results / divisor, n);
+            store_known(dst, v.type, 0, v.kind == CVP_MAXIMUM ? results : results / divisor, n,
+                        tidiness_of(v));
             src += step;
             dst += dst_step;
         } while (--rows);
@@ -145,7 +146,8 @@ CVP_INLINE void pool_long_rows(variant v, shape s, const batch *b) {
                     results /= divisor * vec_load(c->factors);
                 /* The next chunk overwrites the lanes that this one has no results for. */
                 if (__builtin_expect(outputs - out >= VEC_LANES, 1))
-                    store_elements(dst, dst_type, out, results, VEC_LANES);
+                    store_known(dst, dst_type, out, results, VEC_LANES,
+                                s.taps ? tidiness_of(v) : ANY_FLOATS);
                 else
                     store_elements(dst, dst_type, out, results,
                                    (int)(outputs - out) & (VEC_LANES - 1));

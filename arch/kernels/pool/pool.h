@@ -20,9 +20,9 @@ typedef struct variant {
 
 /** Calls `body(variant, ...)` with the job's variant as a constant. */
 #define POOL_SPECIALISE(body, job, ...)                                                            \
-    CVP_WITH_TYPE(src_type, (job)->src_type,                                                       \
-                  (job)->kind == CVP_MAXIMUM ? body((variant){CVP_MAXIMUM, src_type}, __VA_ARGS__) \
-                                             : body((variant){CVP_SUM, src_type}, __VA_ARGS__))
+    WITH_TYPE(src_type, (job)->src_type,                                                           \
+              (job)->kind == CVP_MAXIMUM ? body((variant){CVP_MAXIMUM, src_type}, __VA_ARGS__)     \
+                                         : body((variant){CVP_SUM, src_type}, __VA_ARGS__))
 
 CVP_INLINE vec identity(variant v) { return vec_splat(v.kind == CVP_MAXIMUM ? -INFINITY : 0); }
 /** Quickest when `total` is the operand that arrives last. */
@@ -158,14 +158,16 @@ CVP_INLINE divisors divisors_of(variant v, const cvp_pool_job *job, const run *r
     return d;
 }
 
-/** Stores a bundle, whose step counts bytes of `type`. */
-CVP_INLINE void store_bundle(char *dst, cvp_type type, bundle b, const vec *results) {
+/** Stores a bundle of whole blocks, whose step counts bytes of `type`. */
+CVP_INLINE void store_bundle(char *dst, cvp_type type, bundle b, const vec *results,
+                             tidiness known) {
     OPAQUE(dst);
     CVP_UNROLL
-    for (int i = 0; i < b.items * b.vecs; i++) {
-        const int first = i % b.vecs * VEC_LANES;
-        store_elements(item_at(dst, b, i / b.vecs), type, first, results[i], vec_part(b.n, first));
-    }
+    for (int i = 0; i < b.items; i++)
+        store_block(item_at(dst, b, i), type, 0, results + (ptrdiff_t)i * BLOCK_VECS, known);
 }
+
+/** Of results that go to the source's type. A maximum is one of its inputs, or all ones. */
+CVP_INLINE tidiness tidiness_of(variant v) { return v.kind == CVP_MAXIMUM ? ALL_TIDY : TIDY_NANS; }
 
 #endif

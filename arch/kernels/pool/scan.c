@@ -78,7 +78,7 @@ CVP_INLINE void scan_group(variant v, const cvp_pool_line *line, lines l, int64_
         for (edge -= stride; (intptr_t)tap > edge && (intptr_t)tap > head;)
             take_tap(v, tap -= step, l.in, &r);
         read_totals(&r, l.in, results);
-        store_bundle(dst -= dst_step, CVP_F32, l.out, results);
+        store_bundle(dst -= dst_step, CVP_F32, l.out, results, ANY_FLOATS);
     } while (dst != dst_begin);
 
     restart(v, l.in, &r);
@@ -88,7 +88,7 @@ CVP_INLINE void scan_group(variant v, const cvp_pool_line *line, lines l, int64_
             take_tap(v, tap, l.in, &r);
         read_totals(&r, l.in, results);
         absorb((variant){v.kind, CVP_F32}, dst, l.out, results);
-        store_bundle(dst, CVP_F32, l.out, results);
+        store_bundle(dst, CVP_F32, l.out, results, ANY_FLOATS);
     }
 }
 

@@ -19,6 +19,10 @@ enum { MOST_ROWS = 8, MOST_VECS = GEMM_BLOCKS * BLOCK_VECS };
 #define EACH_HEIGHT(X, v) X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v) X(7, v) X(8, v)
 _Static_assert(MOST_VECS <= 4, "EACH_SHAPE needs more widths");
 
+#define UNIT_BYTES ((ptrdiff_t)sizeof(float))
+
+CVP_INLINE ptrdiff_t blocks_in(int vecs) { return (vecs + BLOCK_VECS - 1) / BLOCK_VECS; }
+
 CVP_INLINE void load_row(vec row[MOST_VECS], const float *from, int vecs) {
     EACH_VEC row[v] = vec_load_once(from + (ptrdiff_t)v * VEC_LANES);
 }
@@ -27,21 +31,26 @@ CVP_INLINE void add_product(vec sum[MOST_VECS], vec scalar, const vec row[MOST_V
     EACH_VEC sum[v] = vec_fma(scalar, row[v], sum[v]);
 }
 
-/** Sends `lanes` lanes of each row to the sink, and zeros after them up to `width`: `lanes` or the
- * end of the block. */
-CVP_INLINE void finish_microtile(vec sum[][MOST_VECS], const cvp_sink *sink,
-                                 const ptrdiff_t *dst_rows, ptrdiff_t block_stride, int lanes,
-                                 int width, int rows, int vecs) {
-    const int last = (vecs - 1) * VEC_LANES;
-    finish((vec *)sum, sink,
-           (placement){rows, vecs, MOST_VECS, .listed = true, .starts = dst_rows,
-                       .block_stride = block_stride, .lanes = lanes - last,
-                       .width = vec_part(width, last)});
-    /* Only where a register is less than a block. */
-    if (vecs % BLOCK_VECS)
-        for (int v = vecs; v * VEC_LANES < width; v++)
-            EACH_ROW vec_store((float *)sink->data + dst_rows[r] + column_offset(v, block_stride),
-                               vec_zero());
+/** Sums in memory, MOST_VECS registers to a row, and their place in a sink as in cvp_gemm_call. */
+typedef struct spilled {
+    const vec *sums;
+    const float *bias;
+    const ptrdiff_t *starts;
+    ptrdiff_t block_stride;
+    int rows, lanes, width;
+} spilled;
+
+/** Adds the bias and completes them. One copy serves all microtiles, for any type of sink. */
+void KERNEL(finish_spilled)(const spilled *tile, const cvp_sink *sink);
+
+/** The same from registers, for sums that have their bias. */
+CVP_INLINE void spill_and_finish(vec sum[][MOST_VECS], spilled tile, const cvp_sink *sink, int rows,
+                                 int vecs) {
+    vec copy[MOST_ROWS][MOST_VECS];
+    EACH_ROW EACH_VEC copy[r][v] = sum[r][v];
+    tile.sums = *copy;
+    tile.rows = rows;
+    KERNEL(finish_spilled)(&tile, sink);
 }
 
 #endif

@@ -36,10 +36,18 @@ CVP_INLINE void microtile(const cvp_planar_gemm *call, const spot *at, int rows,
     OPAQUE(call);
     OPAQUE(at);
     const int lanes = at->pixels - (vecs - 1) * VEC_LANES;
-    finish((vec *)sum, &call->sink,
-           (placement){rows, vecs, MOST_VECS, .first = at->dst,
-                       .row_step = call->dst_channel_stride, .block_stride = CVP_BLOCK,
-                       .lanes = lanes, .width = lanes});
+    if (call->sink.type != CVP_F32) {
+        ptrdiff_t starts[MOST_ROWS];
+        EACH_ROW starts[r] = at->dst + r * call->dst_channel_stride;
+        spill_and_finish(sum,
+                         (spilled){.starts = starts, CVP_BLOCK, .lanes = at->pixels, at->pixels},
+                         &call->sink, rows, vecs);
+        return;
+    }
+    finish_floats((vec *)sum, &call->sink,
+                  (placement){rows, vecs, MOST_VECS, .first = at->dst,
+                              .row_step = call->dst_channel_stride, .block_stride = CVP_BLOCK,
+                              .lanes = lanes, .width = lanes});
 }
 
 typedef void shape_function(const cvp_planar_gemm *, const spot *);

@@ -64,7 +64,7 @@ CVP_INLINE void load_transposed(const cvp_patch *patch, cvp_type type) {
         }
 }
 
-CVP_INLINE void load_block(const cvp_patch *patch, cvp_type type) {
+CVP_INLINE void load_blocks(const cvp_patch *patch, cvp_type type) {
     if (patch->lane_stride != 1)
         load_transposed(patch, type);
     else if (patch->lanes == CVP_BLOCK)
@@ -77,9 +77,8 @@ CVP_INLINE void load_block(const cvp_patch *patch, cvp_type type) {
         load_interleaved(patch, type, patch->lanes, patch->width);
 }
 
-void KERNEL(load_block)(const cvp_patch *patch) {
-    CVP_WITH_TYPE(type, patch->type, load_block(patch, type))
-}
+void KERNEL(load_block)(const cvp_patch *patch){
+    WITH_TYPE(type, patch -> type, load_blocks(patch, type))}
 
 CVP_INLINE void load_rows(const cvp_patch *patch, cvp_type type, ptrdiff_t stride) {
     const cvp_patch p = *patch;
@@ -104,9 +103,9 @@ CVP_INLINE void load_rows(const cvp_patch *patch, cvp_type type, ptrdiff_t strid
 
 void KERNEL(load_plane)(const cvp_patch *patch) {
     if (patch->pixel_stride == 1)
-        CVP_WITH_TYPE(type, patch->type, load_rows(patch, type, 1))
+        WITH_TYPE(type, patch->type, load_rows(patch, type, 1))
     else
-        CVP_WITH_TYPE(type, patch->type, load_rows(patch, type, patch->pixel_stride))
+        WITH_TYPE(type, patch->type, load_rows(patch, type, patch->pixel_stride))
 }
 
 void KERNEL(fill)(float *data, int64_t count, int64_t rows, ptrdiff_t row_stride, float value) {

@@ -31,7 +31,17 @@ CVP_INLINE void store_interleaved(const cvp_patch *patch, const cvp_sink *sink, 
     for (int64_t row = 0; row < p.rows; row++) {
         const float *scratch = p.scratch + row * p.scratch_row_stride;
         ptrdiff_t at = row * p.row_stride;
-        for (int64_t x = 0; x < p.pixels; x++, at += p.pixel_stride, scratch += CVP_BLOCK)
+        for (int64_t x = 0; x < p.pixels; x++, at += p.pixel_stride, scratch += CVP_BLOCK) {
+            if (v.plain && lanes == CVP_BLOCK) {
+                vec sums[BLOCK_VECS];
+                CVP_UNROLL
+                for (ptrdiff_t i = 0; i < BLOCK_VECS; i++)
+                    sums[i] = vec_load(scratch + i * VEC_LANES) + bias[i];
+                placement to = place(v, at, VEC_LANES, 0, false);
+                to.vecs = BLOCK_VECS;
+                finish_as(sums, sink, v.type, to);
+                continue;
+            }
             for (int lane = 0; lane < width; lane += VEC_LANES) {
                 const int n =
                     lanes == width && lanes % VEC_LANES == 0 ? VEC_LANES : vec_part(lanes, lane);
@@ -40,6 +50,7 @@ CVP_INLINE void store_interleaved(const cvp_patch *patch, const cvp_sink *sink, 
                 to.width = width % VEC_LANES == 0 ? VEC_LANES : vec_part(width, lane);
                 finish_as(&sum, sink, v.type, to);
             }
+        }
     }
 }
 
@@ -133,7 +144,7 @@ CVP_INLINE void store(const cvp_patch *patch, const cvp_epilogue *epilogue, bool
     if (epilogue->residual || epilogue->curve != CVP_NO_CURVE)
         store_as(patch, epilogue, plane, (variant){patch->type, false});
     else
-        CVP_WITH_TYPE(type, patch->type, store_as(patch, epilogue, plane, (variant){type, true}))
+        WITH_TYPE(type, patch->type, store_as(patch, epilogue, plane, (variant){type, true}))
 }
 
 void KERNEL(store_block)(const cvp_patch *patch, const cvp_epilogue *epilogue) {

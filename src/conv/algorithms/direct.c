@@ -15,7 +15,7 @@ typedef struct workspace {
 
 static int64_t depth_of(const cvp_problem *problem, const cvp_recipe *recipe,
                         const cvp_axis axis[CVP_AXES]) {
-    return cvp_depth_of(problem, recipe->planar, problem->in_channels, axis);
+    return cvp_depth_of(problem, recipe, problem->in_channels, cvp_tap_count(axis));
 }
 
 static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, const cvp_recipe *recipe,
@@ -27,11 +27,12 @@ static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, const cvp
     w.runs = cvp_take(arena, cvp_most_runs(problem, recipe->planar, axis), sizeof *w.runs);
     int64_t size[CVP_AXES];
     cvp_footprint(axis, box->out, size);
-    w.staged = cvp_take_images(arena, box->images, problem->gemm->operands, problem->in_channels,
-                               size, recipe->planar);
-    w.sums = cvp_take_images(arena, box->images, CVP_F32,
-                             recipe->panel + cvp_panel_tail(problem->gemm, recipe->panel), box->out,
-                             false);
+    w.staged = cvp_take_images(
+        arena, box->images, cvp_operand_scratch(problem, recipe, NULL, problem->in_channels, size));
+    w.sums = cvp_take_images(
+        arena, box->images,
+        cvp_image_scratch(NULL, recipe->panel + cvp_panel_tail(problem->gemm, recipe->panel),
+                          box->out, false));
     w.totals = cvp_take_totals(arena, pixels, recipe->panel, depth_of(problem, recipe, axis));
     w.prefetch_list = cvp_take_prefetches(arena, problem);
     return w;
@@ -54,12 +55,16 @@ static cvp_box choose_box(const cvp_problem *problem, bool planar, int64_t unit[
 }
 
 /** The product makes its own passes and carries. */
-static cvp_writer writer_for(int64_t depth) {
-    return (cvp_writer){.partial = true, .only_floats = cvp_count_passes(depth) > 1, .passes = 1};
+static cvp_writer writer_for(const cvp_problem *problem, int64_t depth) {
+    return (cvp_writer){.partial = true,
+                        .any_partial = true,
+                        .only_floats = !cvp_fit_one_pass(depth, cvp_pass_terms(problem->gemm)),
+                        .passes = 1};
 }
 
 static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     recipe->planar = cvp_prefers_planes(problem);
+    recipe->run_channels = cvp_choose_run(problem, CVP_RUN_CHANNELS);
     if (!cvp_can_stage(problem, CVP_ONE_PIXEL, cvp_staged_channels(problem, false)))
         return INFINITY;
     int64_t unit[CVP_AXES], size[CVP_AXES];
@@ -68,14 +73,14 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     recipe->panel = cvp_choose_panel(problem->gemm, rows);
     const int64_t depth = depth_of(problem, recipe, problem->axis);
 
-    const double multiplying = cvp_product_cycles(
-        problem->machine, problem->gemm, problem->out_channels, rows, (double)depth, (double)depth);
+    const double multiplying =
+        cvp_product_cycles(problem->machine, problem->gemm, problem->out_channels, rows,
+                           (double)depth, cvp_unbroken_terms(problem, recipe, (double)depth));
     double staging = 0, storing = 0;
     if (!cvp_is_operand(problem, &problem->src) || problem->axis[2].pad > 0)
         staging = (double)(box.images * cvp_footprint(problem->axis, box.out, size)) *
-                  (double)cvp_staged_channels(problem, recipe->planar) / CVP_BLOCK *
-                  cvp_transfer_cycles(problem, &problem->src, recipe->planar);
-    if (!cvp_stores_directly(problem, &problem->dst, writer_for(depth)))
+                  cvp_staging_cycles(problem, recipe, &problem->src);
+    if (!cvp_stores_directly(problem, &problem->dst, writer_for(problem, depth)))
         storing = rows * (double)cvp_blocks(problem->out_channels) *
                   cvp_transfer_cycles(problem, &problem->dst, false);
     const double transfers = (staging + storing) * cvp_short_row_factor(problem);
@@ -143,9 +148,9 @@ static void run(const cvp_job *job, void *scratch) {
     const cvp_box box = cvp_job_box(job);
     const workspace w = lay_out(&(cvp_arena){scratch, 0}, problem, job->recipe, job->axis, &box);
     const int64_t depth = depth_of(problem, job->recipe, job->axis), channels = job->dst.channels;
-    const cvp_view source = cvp_window_source(job, planar, &w.staged);
+    const cvp_view source = cvp_window_source(job, &w.staged);
     const bool staged = source.base == w.staged.base;
-    const cvp_output output = cvp_open_output(job, writer_for(depth), &w.sums, NULL);
+    const cvp_output output = cvp_open_output(job, writer_for(problem, depth), &w.sums, NULL);
 
     const cvp_box stretch =
         choose_stretch(m, &box, cvp_panel_bytes(problem->gemm, depth, channels));
@@ -153,7 +158,7 @@ static void run(const cvp_job *job, void *scratch) {
                                        job->axis[2].stride};
     cvp_list_rows(&source, &stretch, strides, w.src_rows);
     cvp_list_rows(output.target, &stretch, NULL, w.dst_rows);
-    const int64_t run_count = cvp_list_runs(problem, &source, planar, job->axis, w.runs);
+    const int64_t run_count = cvp_list_runs(problem, job->recipe, &source, job->axis, w.runs);
     cvp_prefetches prefetches = cvp_list_prefetches(
         job, (staged ? CVP_FETCH_SRC : 0) | (output.direct ? 0 : CVP_FETCH_DST),
         cvp_product_steps(job, cvp_box_pixels(&box), run_count), w.prefetch_list);
@@ -164,7 +169,7 @@ static void run(const cvp_job *job, void *scratch) {
                            .rows = cvp_box_pixels(&stretch),
                            .runs = w.runs,
                            .run_count = run_count,
-                           .pass_terms = CVP_PASS_TERMS,
+                           .pass_terms = cvp_pass_terms(problem->gemm),
                            .totals = w.totals,
                            .dst_block_stride = output.target->block_stride,
                            .spare_lanes = output.target->spare_lanes,
@@ -184,6 +189,7 @@ static void run(const cvp_job *job, void *scratch) {
 }
 
 const cvp_algorithm cvp_direct = {.name = "direct",
+                                  .uses_gemm = true,
                                   .choose = choose,
                                   .schedule = schedule,
                                   .packed_bytes = packed_bytes,

@@ -9,7 +9,7 @@ bool cvp_stores_directly(const cvp_problem *problem, const cvp_view *dst, cvp_wr
     if (problem->curve || !adjacent || writer.passes > CVP_PASSES_PER_CARRY)
         return false;
     if (!cvp_traits(dst->type).holds_sums)
-        return whole && writer.passes == 1 && !writer.only_floats;
+        return (whole || writer.any_partial) && writer.passes == 1 && !writer.only_floats;
     /* Here a residual joins the first pass, but from scratch the last. So where that would matter,
      * the choice must not depend on the box. */
     const bool order_matters = writer.planar && writer.passes > 1 && problem->residual;

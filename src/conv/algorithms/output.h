@@ -12,8 +12,8 @@
 typedef struct cvp_writer {
     /** Whether its lanes are pixels rather than channels. */
     bool planar;
-    /** Whether it can end inside a block, in float32. */
-    bool partial;
+    /** Whether it can end inside a block: in float32, and in any type. */
+    bool partial, any_partial;
     /** Whether it takes float32 only, as when it reads back its own sums. */
     bool only_floats;
     /** The calls that add to each sum. */

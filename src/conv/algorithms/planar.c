@@ -64,6 +64,7 @@ static cvp_writer writer_for(const cvp_problem *problem, const cvp_axis axis[CVP
     return (cvp_writer){
         .planar = true,
         .partial = true,
+        .any_partial = true,
         .passes = cvp_max(cvp_min(passes, CVP_PASSES_PER_CARRY), cvp_count_passes(terms))};
 }
 

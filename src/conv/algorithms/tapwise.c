@@ -17,14 +17,14 @@ typedef struct workspace {
     cvp_view sums;
 } workspace;
 
-static int64_t tap_depth(const cvp_problem *problem) {
-    return cvp_window_depth(problem, false, problem->in_channels, 1, 1);
+static int64_t tap_depth(const cvp_problem *problem, const cvp_recipe *recipe) {
+    return cvp_depth_of(problem, recipe, problem->in_channels, 1);
 }
 
 static int64_t taps_per_carry(const cvp_problem *problem) {
     /* Short passes leave room for more of them. */
-    const int64_t passes = CVP_PASSES_PER_CARRY + cvp_max(CVP_PASS_TERMS - tap_depth(problem), 0);
-    return cvp_max(passes / cvp_count_passes(tap_depth(problem)), 1);
+    const int64_t passes = CVP_PASSES_PER_CARRY + cvp_max(CVP_PASS_TERMS - problem->in_channels, 0);
+    return cvp_max(passes / cvp_count_passes(problem->in_channels), 1);
 }
 
 /** The pixels of the source that a box reads, at most. */
@@ -50,12 +50,14 @@ static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, const cvp
     w.staged =
         cvp_take(arena,
                  cvp_max(pixels, cvp_min(reached_pixels(problem, box), most_staged(problem))) *
-                     cvp_staged_channels(problem, false),
+                     cvp_operand_scratch(problem, recipe, NULL, problem->in_channels, CVP_ONE_PIXEL)
+                         .image_stride,
                  cvp_type_bytes(problem->gemm->operands));
-    w.sums = cvp_take_images(arena, box->images, CVP_F32, channels, box->out, false);
+    w.sums =
+        cvp_take_images(arena, box->images, cvp_image_scratch(NULL, channels, box->out, false));
     const bool carries = cvp_tap_count(problem->axis) > taps_per_carry(problem);
     w.totals = cvp_take(arena, carries ? box->images * w.sums.image_stride : 0, sizeof(double));
-    w.tap_totals = cvp_take_totals(arena, pixels, recipe->panel, tap_depth(problem));
+    w.tap_totals = cvp_take_totals(arena, pixels, recipe->panel, tap_depth(problem, recipe));
     return w;
 }
 
@@ -79,7 +81,8 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     for (int a = 0; a < CVP_AXES; a++)
         rows *= cvp_inside_share(&problem->axis[a]);
     recipe->panel = cvp_choose_panel(problem->gemm, pixels);
-    const double depth = (double)tap_depth(problem),
+    recipe->run_channels = cvp_choose_run(problem, CVP_RUN_CHANNELS);
+    const double depth = (double)tap_depth(problem, recipe),
                  out_blocks = (double)cvp_blocks(problem->out_channels);
 
     const int64_t reached = reached_pixels(problem, &box);
@@ -87,10 +90,10 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     const double listing = taps * (m->tapwise_tap + rows * m->tapwise_row);
     const double staging = cvp_is_operand(problem, &problem->src)
                                ? 0
-                               : staged * (double)cvp_blocks(problem->in_channels) *
-                                     cvp_transfer_cycles(problem, &problem->src, false);
+                               : staged * cvp_staging_cycles(problem, recipe, &problem->src);
     const double multiplying =
-        cvp_product_cycles(m, problem->gemm, problem->out_channels, rows, taps * depth, depth);
+        cvp_product_cycles(m, problem->gemm, problem->out_channels, rows, taps * depth,
+                           cvp_unbroken_terms(problem, recipe, depth));
     const double adding = (taps * rows + pixels) * out_blocks * m->tapwise_block;
     const double storing = pixels * out_blocks * cvp_transfer_cycles(problem, &problem->dst, false);
     const double boxes = cvp_output_pixels(problem) / pixels;
@@ -107,14 +110,16 @@ static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_g
 
 static int64_t packed_bytes(const cvp_problem *problem, const cvp_recipe *recipe) {
     (void)recipe;
-    return cvp_times(cvp_tap_count(problem->axis), cvp_product_bytes(problem, tap_depth(problem)));
+    return cvp_times(cvp_tap_count(problem->axis),
+                     cvp_product_bytes(problem, tap_depth(problem, recipe)));
 }
 
 static void pack(const cvp_problem *problem, const cvp_recipe *recipe, const cvp_filter *filter,
                  int64_t block, void *packed, float *scratch) {
     (void)scratch;
     const ptrdiff_t *stride = filter->tap_stride;
-    cvp_filter tap = {NULL, filter->in_channels, {1, 1, 1}, filter->channel_stride, {0}};
+    cvp_filter tap = {NULL, filter->in_channels, {1, 1, 1}, filter->channel_stride,
+                      {0},  filter->balance};
     for (int64_t d = 0; d < filter->taps[0]; d++)
         for (int64_t h = 0; h < filter->taps[1]; h++)
             for (int64_t w = 0; w < filter->taps[2]; w++) {
@@ -142,23 +147,23 @@ static void add_tap(const cvp_job *job, const workspace *w, const int64_t tap[CV
     }
     const cvp_box box = cvp_job_box(&pointwise);
     const cvp_view staged =
-        cvp_image_scratch(w->staged, problem->gemm->operands, problem->in_channels, box.out, false);
-    const cvp_view source = cvp_window_source(&pointwise, false, &staged);
+        cvp_operand_scratch(problem, job->recipe, w->staged, problem->in_channels, box.out);
+    const cvp_view source = cvp_window_source(&pointwise, &staged);
     cvp_list_rows(&source, &box, NULL, w->src_rows);
     cvp_list_rows(&sums, &box, NULL, w->dst_rows);
-    cvp_product product = {.src = cvp_element(&source, 0),
-                           .src_rows = w->src_rows,
-                           .dst_rows = w->dst_rows,
-                           .rows = cvp_box_pixels(&box),
-                           .runs = w->runs,
-                           .run_count =
-                               cvp_list_runs(problem, &source, false, pointwise.axis, w->runs),
-                           .pass_terms = CVP_PASS_TERMS,
-                           .totals = w->tap_totals,
-                           .dst_block_stride = sums.block_stride,
-                           .spare_lanes = true,
-                           .sink = {cvp_floats(&sums), .epilogue.residual = cvp_floats(&sums)}};
-    const int64_t depth = tap_depth(problem);
+    cvp_product product = {
+        .src = cvp_element(&source, 0),
+        .src_rows = w->src_rows,
+        .dst_rows = w->dst_rows,
+        .rows = cvp_box_pixels(&box),
+        .runs = w->runs,
+        .run_count = cvp_list_runs(problem, job->recipe, &source, pointwise.axis, w->runs),
+        .pass_terms = cvp_pass_terms(problem->gemm),
+        .totals = w->tap_totals,
+        .dst_block_stride = sums.block_stride,
+        .spare_lanes = true,
+        .sink = {cvp_floats(&sums), .epilogue.residual = cvp_floats(&sums)}};
+    const int64_t depth = tap_depth(problem, job->recipe);
     cvp_set_weights(&product, job, job->weights + index * cvp_product_bytes(problem, depth), depth);
     cvp_multiply(&product);
 }
@@ -173,9 +178,9 @@ static void stage_source(cvp_job *job, void *staged) {
     cvp_job inputs = *job;
     for (int a = 0; a < CVP_AXES; a++)
         inputs.axis[a].pad = 0;
-    const cvp_view copy = cvp_image_scratch(staged, problem->gemm->operands, problem->in_channels,
-                                            job->src.size, false);
-    job->src = cvp_window_source(&inputs, false, &copy);
+    const cvp_view copy =
+        cvp_operand_scratch(problem, job->recipe, staged, problem->in_channels, job->src.size);
+    job->src = cvp_window_source(&inputs, &copy);
 }
 
 static void run(const cvp_job *given, void *scratch) {
@@ -212,6 +217,7 @@ static void run(const cvp_job *given, void *scratch) {
 }
 
 const cvp_algorithm cvp_tapwise = {.name = "tapwise",
+                                   .uses_gemm = true,
                                    .choose = choose,
                                    .schedule = schedule,
                                    .packed_bytes = packed_bytes,

@@ -16,7 +16,8 @@ static bool prefers_pixels(const cvp_problem *problem) {
     if (!cvp_is_channels_last(src) || !cvp_is_channels_last(&problem->dst) ||
         problem->in_channels * problem->out_channels > 1)
         return false;
-    const int64_t aliased = cvp_gcd(src->stride[2] * (int64_t)sizeof(float), m->cache_way_bytes);
+    const int64_t aliased =
+        cvp_gcd(src->stride[2] * cvp_traits(src->type).bytes, m->cache_way_bytes);
     const int64_t taps = cvp_tap_count(problem->axis);
     const bool long_column = problem->axis[2].taps == 1 && taps > problem->kernels->strip_outputs;
     return (long_column && problem->groups >= 4 * (int64_t)CVP_BLOCK) ||
@@ -30,7 +31,9 @@ static const cvp_depthwise_method *method_for(const cvp_problem *problem, const 
     if ((width->out <= 2 || prefers_pixels(problem)) &&
         problem->in_channels * problem->out_channels == 1 &&
         cvp_count_passes(cvp_tap_count(problem->axis)) == 1 &&
-        cvp_has_blocks_of(&problem->src, CVP_F32) && cvp_stores_directly(problem, dst, writer))
+        cvp_has_blocks_of(&problem->src, dst->type) &&
+        (dst->type == CVP_F32 || problem->kernels->streams_any_type) &&
+        cvp_stores_directly(problem, dst, writer))
         return &cvp_pixelwise_method;
     return cvp_streams(problem) ? &cvp_streaming_method : &cvp_sliding_method;
 }

@@ -23,6 +23,16 @@ static int longest_pass(double gain, double depth) {
     return 0;
 }
 
+/** Rounding costs each term a fixed part of its run's norm, so short runs are more accurate. */
+static int longest_run(const cvp_problem *problem, double gain) {
+    const double per_term =
+        (1. / CVP_SOURCE_NORM / CVP_SOURCE_NORM + 1. / CVP_WEIGHT_NORM / CVP_WEIGHT_NORM) / 12;
+    const double allowed = problem->tolerance * problem->tolerance / (gain * gain * per_term);
+    if (allowed >= (double)cvp_min(problem->in_channels, CVP_RUN_CHANNELS))
+        return CVP_RUN_CHANNELS;
+    return allowed < 2 * CVP_BLOCK ? 0 : (int)allowed / CVP_BLOCK * CVP_BLOCK;
+}
+
 double cvp_position_depth(const cvp_problem *problem, const cvp_tiling *const tiling[CVP_AXES]) {
     double depth = (double)problem->in_channels;
     for (int a = 0; a < CVP_AXES; a++)
@@ -42,6 +52,8 @@ int cvp_accurate_pass(const cvp_problem *problem, const cvp_tiling *const tiling
         else
             excess *= worst_to_rms(tiling[a]);
     }
+    if (problem->gemm->scaled)
+        return longest_run(problem, gain);
     /* Past this ratio of worst to RMS, the bound on the largest error is tighter than the one on
      * L2. */
     const double harmless_excess = 2.3;

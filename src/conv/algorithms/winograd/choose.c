@@ -111,13 +111,16 @@ static chunk_shape shape_chunk(const cvp_problem *problem, const option *const c
 }
 
 /** The cycles for one image with these options, in sums of `depth` terms. */
-static double estimate(const cvp_problem *problem, bool planar,
+static double estimate(const cvp_problem *problem, const cvp_recipe *recipe,
                        const option *const choice[CVP_AXES], double depth) {
     const cvp_machine *m = problem->machine;
+    const bool planar = recipe->planar;
     const double fma = cvp_fma_cycles(problem);
     const double in_planes = (double)cvp_staged_channels(problem, planar) / CVP_BLOCK;
     const double out_planes = (double)cvp_blocks(problem->out_channels);
-    double inputs = in_planes, stacked_in = in_planes, terms = (double)problem->in_channels;
+    double inputs = in_planes, stacked_in = in_planes,
+           terms = (double)cvp_depth_of(problem, recipe, problem->in_channels, 1);
+    const double pixel_terms = terms;
     double tiles = 1, positions = 1, pieces = 1, passes = 0, per_block = 0;
     for (int a = 0; a < CVP_AXES; a++) {
         const cvp_tiling *t = &choice[a]->tiling;
@@ -133,7 +136,7 @@ static double estimate(const cvp_problem *problem, bool planar,
             t->points > 1 ? m->winograd_pass + m->winograd_point_fmas * fma * t->points : 0;
     }
     const double stacked_out = out_planes * tiles * positions,
-                 weight_bytes = terms * out_planes * CVP_CACHE_LINE;
+                 weight_bytes = terms * (double)cvp_product_bytes(problem, 1);
     const double most_tiles =
         0.8 * (double)m->scratch_bytes * tiles / (larger(stacked_in, stacked_out) * CVP_CACHE_LINE);
     const chunk_shape chunk = shape_chunk(
@@ -164,11 +167,16 @@ static double estimate(const cvp_problem *problem, bool planar,
         pieces > 1 ? tiles * pieces * in_planes * m->winograd_piece * passes * passes : 0;
     const double multiplying =
         chunks * cvp_product_cycles(m, problem->gemm, problem->out_channels, rows, terms, depth);
+    const double narrowing =
+        cvp_is_narrow(problem->gemm)
+            ? tiles * terms / pixel_terms *
+                  cvp_staging_cycles(problem, recipe, &(cvp_view){.lane_stride = 1})
+            : 0;
     const double writing =
         cvp_output_pixels(problem) *
         (out_planes * cvp_transfer_cycles(problem, &problem->dst, false) + m->winograd_check);
     return chunks * m->winograd_job + (reading + writing) * cvp_short_row_factor(problem) +
-           peaking + transforming + piecing + multiplying;
+           peaking + transforming + piecing + narrowing + multiplying;
 }
 
 static void make_recipe(const cvp_problem *problem, const option *const choice[CVP_AXES],
@@ -192,6 +200,9 @@ static bool fits(const cvp_problem *problem, const cvp_recipe *recipe) {
 }
 
 double cvp_winograd_choose(const cvp_problem *problem, cvp_recipe *recipe) {
+    /* bfloat16 is too coarse for transformed values. */
+    if (problem->gemm->operands == CVP_BF16)
+        return INFINITY;
     cvp_recipe tried = {.planar = cvp_prefers_planes(problem) && problem->forced_tile[2] <= 1};
     option options[CVP_AXES][MOST_OPTIONS];
     int count[CVP_AXES];
@@ -212,10 +223,13 @@ double cvp_winograd_choose(const cvp_problem *problem, cvp_recipe *recipe) {
                     tiling[0]->points * tiling[1]->points * tiling[2]->points == 1)
                     continue;
                 const int pass = cvp_accurate_pass(problem, tiling);
+                if (!pass)
+                    continue;
+                tried.run_channels =
+                    cvp_is_narrow(problem->gemm) ? cvp_choose_run(problem, pass) : 0;
+                const double depth = fmin(cvp_position_depth(problem, tiling), pass);
                 const double cycles =
-                    pass ? estimate(problem, tried.planar, choice,
-                                    fmin(cvp_position_depth(problem, tiling), pass))
-                         : INFINITY;
+                    estimate(problem, &tried, choice, cvp_unbroken_terms(problem, &tried, depth));
                 if (cycles >= least)
                     continue;
                 make_recipe(problem, choice, &tried);

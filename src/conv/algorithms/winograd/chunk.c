@@ -5,8 +5,11 @@ void cvp_start_engine(cvp_engine *e, const cvp_job *job) {
     e->job = job;
     e->nest = cvp_make_nest(job->axis, job->recipe);
     const cvp_tiling *tiling = e->nest.tiling;
-    e->pass_terms =
+    const cvp_gemm *gemm = job->problem->gemm;
+    const int accurate =
         cvp_accurate_pass(job->problem, (const cvp_tiling *[]){&tiling[0], &tiling[1], &tiling[2]});
+    e->distrusts = !accurate || accurate < job->recipe->run_channels;
+    e->pass_terms = cvp_is_narrow(gemm) || !accurate ? cvp_pass_terms(gemm) : accurate;
     e->scales = cvp_channel_scales(job);
 }
 
@@ -81,8 +84,19 @@ cvp_engine_scratch cvp_take_engine_scratch(cvp_arena *arena, const cvp_problem *
     const int64_t staged =
         cvp_min(cvp_staged_channels(problem, nest->planar),
                 uneven ? CVP_SINGLE_PASS_TERMS : cvp_repair_channels(problem->axis));
-    cvp_engine_scratch s;
+    cvp_engine_scratch s = {0};
     s.work = cvp_take(arena, cvp_transform_work_floats(problem->machine, nest), sizeof(float));
+    if (cvp_is_narrow(problem->gemm)) {
+        s.operand_pitch = cvp_operand_pitch(
+            problem->gemm, cvp_depth_of(problem, nest->recipe, problem->in_channels,
+                                        nest->pieces * cvp_tap_count(nest->inner)));
+        s.operand_rows = cvp_clamp(problem->machine->narrowed_terms / s.operand_pitch, 1,
+                                   2 * problem->machine->distant_chunk_tiles);
+        s.operands = cvp_take(arena, s.operand_rows * s.operand_pitch,
+                              cvp_type_bytes(problem->gemm->operands));
+        s.operand_starts = cvp_take(arena, s.operand_rows, sizeof *s.operand_starts);
+        s.narrow_runs = cvp_take(arena, runs, sizeof *s.runs);
+    }
     s.piece_runs = cvp_take(arena, runs, sizeof *s.runs);
     s.runs = cvp_take(arena, runs, sizeof *s.runs);
     s.staged = cvp_take(arena, cvp_volume(chunk->in) * staged, sizeof(float));

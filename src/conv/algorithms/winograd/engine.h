@@ -7,8 +7,10 @@
 typedef struct cvp_engine {
     const cvp_job *job;
     cvp_nest nest;
-    /** Of a sum at one position; 0 if a resize left a map so small that no tile is accurate. */
-    int pass_terms;
+    /** Of a sum at one position. */
+    int64_t pass_terms;
+    /** As in cvp_guard. */
+    bool distrusts;
     /** Channels in an input plane, and planes in a piece. */
     int64_t lanes, planes;
     const float *scales;
@@ -25,6 +27,11 @@ typedef struct cvp_engine {
 typedef struct cvp_engine_scratch {
     float *staged, *sums, *work;
     cvp_run *runs, *piece_runs;
+    /** For a narrow product: room for some tiles' operands at one position, and their list. */
+    void *operands;
+    int64_t operand_rows;
+    ptrdiff_t operand_pitch, *operand_starts;
+    cvp_run *narrow_runs;
     /** For repairs. */
     ptrdiff_t *src_rows, *dst_rows;
 } cvp_engine_scratch;
@@ -50,8 +57,8 @@ cvp_engine_scratch cvp_take_engine_scratch(cvp_arena *arena, const cvp_problem *
 static inline cvp_guard cvp_make_guard(const cvp_engine *e, const cvp_job *job,
                                        const cvp_chunk *chunk, const cvp_engine_scratch *s,
                                        float *peaks, bool *wanted) {
-    return (cvp_guard){job,         &e->nest,    chunk,   peaks,     e->scales,     wanted,
-                       s->src_rows, s->dst_rows, s->runs, s->staged, !e->pass_terms};
+    return (cvp_guard){job,         &e->nest,    chunk,   peaks,     e->scales,   wanted,
+                       s->src_rows, s->dst_rows, s->runs, s->staged, e->distrusts};
 }
 
 /** The stack from one plane of one image on. */

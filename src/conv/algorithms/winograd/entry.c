@@ -18,6 +18,7 @@ static void describe(const cvp_problem *problem, const cvp_recipe *recipe, char 
 
 const cvp_algorithm cvp_winograd = {.name = "winograd",
                                     .transforms = true,
+                                    .uses_gemm = true,
                                     .choose = cvp_winograd_choose,
                                     .schedule = cvp_winograd_schedule,
                                     .packed_bytes = cvp_winograd_packed_bytes,

@@ -191,6 +191,8 @@ bool cvp_expects_contrast(const cvp_guard *guard, int64_t image) {
 
 typedef struct repairs {
     const cvp_view *sums;
+    /** From one staged pixel to the next. */
+    ptrdiff_t pitch;
     int64_t rows;
 } repairs;
 
@@ -199,7 +201,6 @@ static void list_repairs(const cvp_guard *guard, const tile *t, int64_t number, 
     repairs *r = context;
     const cvp_view *sums = r->sums;
     const float least = guard->wanted[number] ? least_safe_peak(guard, t) : NAN;
-    const int64_t lanes = guard->nest->planar ? 1 : CVP_BLOCK;
     EACH_OUTPUT(t) {
         const ptrdiff_t window = dot(o, t->window_stride);
         if (guard->peaks[window] >= least)
@@ -208,7 +209,7 @@ static void list_repairs(const cvp_guard *guard, const tile *t, int64_t number, 
             guard->job->problem->kernels->fill(cvp_floats(sums) + dot(o, sums->stride), CVP_BLOCK,
                                                cvp_blocks(sums->channels), sums->block_stride, 0);
         } else {
-            guard->src_rows[r->rows] = window * lanes;
+            guard->src_rows[r->rows] = window * r->pitch;
             guard->dst_rows[r->rows++] = dot(o, sums->stride);
         }
     }
@@ -217,8 +218,11 @@ static void list_repairs(const cvp_guard *guard, const tile *t, int64_t number, 
 void cvp_repair(const cvp_guard *guard, int64_t image, const cvp_view *sums) {
     const cvp_job *job = guard->job;
     const cvp_problem *problem = job->problem;
-    const bool planar = guard->nest->planar;
-    repairs listed = {sums, 0};
+    /* A few blocks of inputs at a time, so that repairs need little scratch of their own. */
+    const int64_t channels = cvp_min(cvp_repair_channels(job->axis), problem->in_channels);
+    cvp_view source =
+        cvp_operand_scratch(problem, job->recipe, guard->staged, channels, guard->chunk->in);
+    repairs listed = {sums, source.stride[2], 0};
     for_each_tile(guard, list_repairs, &listed);
     const char *weights = job->weights + cvp_transformed_bytes(problem, guard->nest);
     cvp_product product = {.src = guard->staged,
@@ -226,21 +230,19 @@ void cvp_repair(const cvp_guard *guard, int64_t image, const cvp_view *sums) {
                            .dst_rows = guard->dst_rows,
                            .rows = listed.rows,
                            .runs = guard->runs,
-                           .pass_terms = CVP_PASS_TERMS,
+                           .pass_terms = cvp_pass_terms(problem->gemm),
                            .dst_block_stride = sums->block_stride,
                            .spare_lanes = true,
                            .sink = {.data = cvp_floats(sums)}};
-    /* A few blocks of inputs at a time, so that repairs need little scratch of their own. */
-    const int64_t channels = cvp_repair_channels(job->axis);
     for (int64_t c = 0; c < problem->in_channels && product.rows; c += channels) {
         cvp_view src = job->src;
         cvp_select_image(&src, image);
         cvp_select_channels(&src, c, channels);
-        const cvp_view source = cvp_image_scratch(guard->staged, problem->gemm->operands,
-                                                  src.channels, guard->chunk->in, planar);
-        cvp_stage(job, &src, &source);
-        product.run_count = cvp_list_runs(problem, &source, planar, job->axis, guard->runs);
-        const int64_t depth = cvp_depth_of(problem, planar, src.channels, job->axis);
+        source.channels = src.channels;
+        cvp_stage_operands(job, &src, c, &source);
+        product.run_count = cvp_list_runs(problem, job->recipe, &source, job->axis, guard->runs);
+        const int64_t depth =
+            cvp_depth_of(problem, job->recipe, src.channels, cvp_tap_count(job->axis));
         cvp_set_weights(&product, job, weights, depth);
         cvp_multiply(&product);
         weights += cvp_product_bytes(problem, depth);

@@ -46,6 +46,53 @@ static int64_t list_pieces(const cvp_engine *e, const cvp_engine_scratch *s,
     return run - s->runs;
 }
 
+/** Lists one piece's runs. For a narrow product, each is all channels of a tap of a direct axis. */
+static int64_t list_piece(const cvp_engine *e, const cvp_view *source, cvp_run *runs) {
+    const cvp_problem *problem = e->job->problem;
+    const cvp_axis *inner = e->nest.inner;
+    if (!cvp_is_narrow(problem->gemm))
+        return cvp_list_runs(problem, e->job->recipe, source, inner, runs);
+    for (int64_t d = 0; d < inner[0].taps; d++)
+        for (int64_t h = 0; h < inner[1].taps; h++)
+            for (int64_t w = 0; w < inner[2].taps; w++)
+                *runs++ = (cvp_run){cvp_tap_offset(source, inner, d, h, w), source->channels};
+    return cvp_tap_count(inner);
+}
+
+/** Computes `floats`, a product with such runs, from a narrow copy of its source. */
+static void narrow_and_multiply(const cvp_engine *e, const cvp_engine_scratch *s,
+                                const cvp_product *floats) {
+    const cvp_problem *problem = e->job->problem;
+    const cvp_operand_format format = cvp_job_format(e->job, 0);
+    const int64_t terms = cvp_depth_of(problem, e->job->recipe, problem->in_channels, 1);
+    /* A row's runs are like a row of taps on neighbouring pixels. */
+    cvp_view pixels = cvp_pixel_scratch(NULL, terms, CVP_ONE_PIXEL);
+    pixels.channels = problem->in_channels;
+    const cvp_axis taps[CVP_AXES] = {
+        {.taps = 1}, {.taps = 1}, {.taps = floats->run_count, .dilation = 1}};
+    cvp_product product = *floats;
+    product.src = s->operands;
+    product.src_rows = s->operand_starts;
+    product.src_ahead = 0;
+    product.runs = s->narrow_runs;
+    product.run_count = cvp_list_runs(problem, e->job->recipe, &pixels, taps, s->narrow_runs);
+    for (int64_t part = 0, parts = cvp_ceil_div(floats->rows, s->operand_rows); part < parts;
+         part++) {
+        const cvp_range rows = cvp_share(floats->rows, parts, part);
+        for (int64_t i = 0; i < floats->run_count; i++)
+            cvp_narrow(&format,
+                       (cvp_narrowing){
+                           (const float *)floats->src + floats->runs[i].offset,
+                           cvp_advance(s->operands, problem->gemm->operands, i * terms), CVP_F32,
+                           .starts = floats->src_rows + rows.begin, .pixels = cvp_length(rows),
+                           .block_stride = e->in.tiles.block_stride, .pitch = s->operand_pitch},
+                       problem->in_channels);
+        product.dst_rows = floats->dst_rows + rows.begin;
+        product.rows = cvp_length(rows);
+        cvp_multiply(&product);
+    }
+}
+
 /** The pieces in all positions before `at`. Only the last position of an axis has fewer. */
 static int64_t pieces_before(const cvp_tiling tiling[CVP_AXES], const int at[CVP_AXES]) {
     int64_t before = 0, inner = 1;
@@ -63,9 +110,11 @@ void cvp_multiply_positions(const cvp_engine *e, const cvp_engine_scratch *scrat
     const cvp_nest *nest = &e->nest;
     const cvp_tiling *tiling = nest->tiling;
     const cvp_view source = product_source(e);
-    const int64_t runs_per_piece =
-        cvp_list_runs(problem, &source, nest->planar, nest->inner, scratch->piece_runs);
-    const int64_t piece_depth = cvp_depth_of(problem, nest->planar, source.channels, nest->inner);
+    const int64_t runs_per_piece = list_piece(e, &source, scratch->piece_runs);
+    const int64_t piece_depth =
+        cvp_depth_of(problem, job.recipe, source.channels, cvp_tap_count(nest->inner));
+    for (int64_t row = 0; row < cvp_min(scratch->operand_rows, cvp_length(rows)); row++)
+        scratch->operand_starts[row] = row * scratch->operand_pitch;
 
     /* Larger weights would push the next source out of the cache again before it is used. */
     const bool light =
@@ -83,7 +132,7 @@ void cvp_multiply_positions(const cvp_engine *e, const cvp_engine_scratch *scrat
         .dst_rows = e->dst_rows + rows.begin,
         .rows = cvp_length(rows),
         .runs = scratch->runs,
-        .pass_terms = e->pass_terms ? e->pass_terms : CVP_PASS_TERMS,
+        .pass_terms = e->pass_terms,
         .dst_block_stride = e->out.tiles.block_stride,
         .spare_lanes = true,
         /* Without a list, the stack is shared, and so far away. */
@@ -109,7 +158,10 @@ void cvp_multiply_positions(const cvp_engine *e, const cvp_engine_scratch *scrat
         product.src = cvp_element(&source, position * e->in.position_stride[2]);
         product.sink.data = products + position * CVP_BLOCK;
         cvp_set_weights(&product, &job, weights, depth);
-        cvp_multiply(&product);
+        if (cvp_is_narrow(problem->gemm))
+            narrow_and_multiply(e, scratch, &product);
+        else
+            cvp_multiply(&product);
         weights += cvp_product_bytes(problem, depth);
         for (int a = CVP_AXES - 1; a >= 0 && ++at[a] == tiling[a].points; a--)
             at[a] = 0;

@@ -81,8 +81,7 @@ static void read_band(const cvp_engine *e, const cvp_reading *r, cvp_range plane
     for (int a = 0; a < CVP_AXES; a++)
         start[a] = b->first[a] - job->axis[a].pad;
     if (staged) {
-        const cvp_view copy =
-            cvp_image_scratch(staged, CVP_F32, source.channels, b->size, e->nest.planar);
+        const cvp_view copy = cvp_image_scratch(staged, source.channels, b->size, e->nest.planar);
         cvp_load(job->problem->kernels, &source, start, &copy);
         source = copy;
         start[0] = start[1] = start[2] = 0;

@@ -281,7 +281,7 @@ static void multiply_together(const shared *s, const cvp_team *team) {
         one, cvp_split_by(cvp_list_tiles(e, NULL), unit, rows)};
     const double cycles = (double)split[CVP_GRID_SPACE + 2].size *
                           (double)cvp_transformed_bytes(problem, &e->nest) / CVP_CACHE_LINE *
-                          problem->gemm->block_cycles;
+                          cvp_unit_terms(problem->gemm) * problem->gemm->block_cycles;
     refine(split, (int[]){CVP_GRID_GROUP, CVP_GRID_CHANNEL, CVP_GRID_SPACE + 2}, 3, cycles, s,
            team->workers);
     cvp_run_boxes(team, split, multiply_task, s);

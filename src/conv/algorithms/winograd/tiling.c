@@ -31,6 +31,7 @@ cvp_nest cvp_make_nest(const cvp_axis axis[CVP_AXES], const cvp_recipe *recipe) 
     cvp_nest nest;
     nest.pieces = nest.positions = 1;
     nest.planar = recipe->planar;
+    nest.recipe = recipe;
     for (int a = 0; a < CVP_AXES; a++) {
         nest.tiling[a] = CVP_DIRECT_TILING;
         nest.inner[a] = axis[a];

@@ -1,4 +1,5 @@
 /* Transforming the weights, by the same nesting that the engine follows. */
+#include "conv/algorithms/filter.h"
 #include "conv/algorithms/winograd/winograd.h"
 
 #include <float.h>
@@ -14,7 +15,8 @@ typedef struct packer {
 } packer;
 
 int64_t cvp_transformed_bytes(const cvp_problem *problem, const cvp_nest *nest) {
-    int64_t terms = cvp_depth_of(problem, nest->planar, problem->in_channels, nest->inner);
+    int64_t terms =
+        cvp_depth_of(problem, nest->recipe, problem->in_channels, cvp_tap_count(nest->inner));
     for (int a = 0; a < CVP_AXES; a++)
         terms *= cvp_products(&nest->tiling[a]);
     return cvp_product_bytes(problem, terms);
@@ -23,9 +25,11 @@ int64_t cvp_transformed_bytes(const cvp_problem *problem, const cvp_nest *nest) 
 /** Every phase has its scales where the largest has them. */
 static int64_t scales_offset(const cvp_problem *problem, const cvp_recipe *recipe) {
     const cvp_nest nest = cvp_make_nest(problem->axis, recipe);
+    const int64_t all = problem->in_channels, each = cvp_repair_channels(problem->axis),
+                  taps = cvp_tap_count(problem->axis);
     return cvp_transformed_bytes(problem, &nest) +
-           cvp_product_bytes(
-               problem, cvp_depth_of(problem, recipe->planar, problem->in_channels, problem->axis));
+           cvp_product_bytes(problem, all / each * cvp_depth_of(problem, recipe, each, taps) +
+                                          cvp_depth_of(problem, recipe, all % each, taps));
 }
 
 const float *cvp_channel_scales(const cvp_job *job) {
@@ -92,31 +96,13 @@ static void pack_axis(packer *p, int axis, const cvp_filter *filter, float *scra
         return;
     }
     const int64_t channels = p->problem->in_channels, pieces = filter->in_channels / channels;
-    const int64_t depth = cvp_depth_of(p->problem, p->recipe->planar, channels, p->nest.inner);
+    const int64_t depth =
+        cvp_depth_of(p->problem, p->recipe, channels, cvp_tap_count(p->nest.inner));
     cvp_filter piece = *filter;
     piece.in_channels = channels;
     for (int64_t i = 0; i < pieces; i++, piece.data += channels * filter->channel_stride)
         cvp_pack_terms(p->problem, p->recipe, &piece, p->block, i * depth, pieces * depth, p->next);
     p->next += cvp_product_bytes(p->problem, pieces * depth);
-}
-
-/** Extends the norm of each input channel's weights by those of one block. */
-static void add_norms(const cvp_filter *filter, float *norms) {
-    const ptrdiff_t *stride = filter->tap_stride;
-    for (int64_t c = 0; c < filter->in_channels; c++) {
-        double squares[CVP_BLOCK] = {(double)norms[c] * norms[c]};
-        for (int64_t d = 0; d < filter->taps[0]; d++)
-            for (int64_t h = 0; h < filter->taps[1]; h++)
-                for (int64_t w = 0; w < filter->taps[2]; w++) {
-                    const float *tap = filter->data + c * filter->channel_stride + d * stride[0] +
-                                       h * stride[1] + w * stride[2];
-                    for (int lane = 0; lane < CVP_BLOCK; lane++)
-                        squares[lane] += (double)tap[lane] * tap[lane];
-                }
-        for (int lane = 1; lane < CVP_BLOCK; lane++)
-            squares[0] += squares[lane];
-        norms[c] = (float)fmin(sqrt(squares[0]), FLT_MAX);
-    }
 }
 
 /** No scale is below 1, so none hides a value that could overflow, or turns one into zero. */
@@ -145,12 +131,13 @@ void cvp_winograd_pack(const cvp_problem *problem, const cvp_recipe *recipe,
     cvp_filter part = *filter;
     for (int64_t c = 0; c < filter->in_channels; c += part.in_channels) {
         part.data = filter->data + c * filter->channel_stride;
+        part.balance = filter->balance ? filter->balance + c : NULL;
         part.in_channels = cvp_min(filter->in_channels - c, cvp_repair_channels(phase));
         p.next = cvp_pack_product(problem, recipe, &part, block, p.next);
     }
 
     float *scales = (float *)((char *)packed + scales_offset(problem, recipe));
-    add_norms(filter, scales);
+    cvp_add_norms(filter, scales);
     if (block == cvp_blocks(problem->out_channels) - 1)
         norms_to_scales(scales, filter->in_channels);
 }

@@ -31,6 +31,7 @@ typedef struct cvp_nest {
     /** Of all axes together. */
     int64_t pieces, positions;
     bool planar;
+    const cvp_recipe *recipe;
 } cvp_nest;
 
 /** False if the axis's taps cannot be cut into such pieces. */
@@ -77,7 +78,10 @@ double cvp_error_gain(const cvp_tiling *tiling);
 /** The terms of one sum at one position, at most. */
 double cvp_position_depth(const cvp_problem *problem, const cvp_tiling *const tiling[CVP_AXES]);
 
-/** The terms after which sums must restart to meet the error bounds, or 0 if nothing helps. */
+/**
+ * The terms after which sums must restart to meet the error bounds, or in a scaled product the
+ * channels after which they need a new scale; 0 if nothing helps.
+ */
 int cvp_accurate_pass(const cvp_problem *problem, const cvp_tiling *const tiling[CVP_AXES]);
 
 /* choose.c */

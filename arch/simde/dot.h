@@ -1,0 +1,12 @@
+/* The portable product on int16. arch/kernels/product/dot.c has the contract. */
+#define DOT_WORDS
+#define OPERANDS CVP_I16
+#define MICROTILE_ROWS GEMM_ROWS
+#define DOT_CYCLES 0.5
+enum { OPERAND_BYTES = 2, DOT_UNITS = 1 };
+typedef vec_unsigned accumulator;
+
+CVP_INLINE accumulator dot(accumulator sum, vec_scalars scalars, int i, vec w) {
+    return sum +
+           (accumulator)simde_mm_madd_epi16((simde__m128i)vec_scalar(scalars, i), (simde__m128i)w);
+}
