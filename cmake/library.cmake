@@ -23,13 +23,17 @@ set(CONVPOOL_FLAGS_avx512 ${CONVPOOL_FLAGS_avx2} -mavx512f -mavx512bw -mavx512dq
 
 # The variants of the product on narrow operands, as each vec.h lists them, and their own flags.
 set(CONVPOOL_DOTS_simde words)
-set(CONVPOOL_DOTS_avx2 words vnni_words)
-set(CONVPOOL_DOTS_avx512 words vnni_words bfloats)
-set(CONVPOOL_DOTS_neon words bfloats)
+set(CONVPOOL_DOTS_avx2 words vnni_words vnni_bytes)
+set(CONVPOOL_DOTS_avx512 words vnni_words bfloats vnni_bytes)
+set(CONVPOOL_DOTS_neon words bfloats dot_bytes matrix_bytes)
 set(CONVPOOL_FLAGS_avx2_vnni_words -mavxvnni)
 set(CONVPOOL_FLAGS_avx512_vnni_words -mavx512vnni)
+set(CONVPOOL_FLAGS_avx2_vnni_bytes -mavxvnni)
+set(CONVPOOL_FLAGS_avx512_vnni_bytes -mavx512vnni)
 set(CONVPOOL_FLAGS_avx512_bfloats -mavx512bf16)
 set(CONVPOOL_FLAGS_neon_bfloats -march=armv8.2-a+bf16)
+set(CONVPOOL_FLAGS_neon_dot_bytes -march=armv8.2-a+dotprod)
+set(CONVPOOL_FLAGS_neon_matrix_bytes -march=armv8.2-a+i8mm)
 
 # GCC's first scheduling pass hoists loads until the microtiles spill.
 set(CONVPOOL_FLAGS_neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)

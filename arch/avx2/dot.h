@@ -2,11 +2,21 @@
 typedef vec_unsigned accumulator;
 enum { DOT_UNITS = 1 };
 
+#if defined(VARIANT_vnni_bytes)
+#define OPERANDS CVP_U8
+#else
 #define DOT_WORDS
 #define OPERANDS CVP_I16
-enum { OPERAND_BYTES = 2 };
+#endif
 
-#if defined(VARIANT_vnni_words)
+#if defined(VARIANT_vnni_bytes)
+#define MICROTILE_ROWS GEMM_ROWS
+#define DOT_CYCLES 0.5
+CVP_INLINE accumulator dot(accumulator sum, vec_scalars scalars, int i, vec w) {
+    return (accumulator)_mm256_dpbusd_avx_epi32((__m256i)sum, (__m256i)vec_scalar(scalars, i),
+                                                (__m256i)w);
+}
+#elif defined(VARIANT_vnni_words)
 #define MICROTILE_ROWS GEMM_ROWS
 #define DOT_CYCLES 0.5
 CVP_INLINE accumulator dot(accumulator sum, vec_scalars scalars, int i, vec w) {

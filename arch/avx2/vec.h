@@ -11,13 +11,14 @@ enum { VEC_LANES = 8 };
 #define GEMM_BEST_BLOCKS 1
 #define GEMM_ROWS(vecs) ((vecs) == 1 ? 8 : (vecs) == 2 ? 6 : (vecs) == 3 ? 4 : 2)
 enum { GEMM_TERMS = 1 };
-#define EACH_DOT(WORDS, OTHER) WORDS(words) WORDS(vnni_words)
+#define EACH_DOT(WORDS, OTHER) WORDS(words) WORDS(vnni_words) OTHER(vnni_bytes)
 enum { STRIP_OUTPUTS = 8, STRIP_TAPS = 5 };
 enum { VEC_MAX_OPERATIONS = 3, VEC_QUICK_PICKS = 0 };
 #define VEC_EMULATES 0
 
 typedef float vec __attribute__((vector_size(sizeof(__m256))));
 typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));
+typedef uint8_t byte_block __attribute__((vector_size(16)));
 typedef uint16_t vec_halves __attribute__((vector_size(sizeof(vec) / 2)));
 
 #define VEC_HOLD(v) __asm__("" : "+x"(v))
@@ -39,6 +40,19 @@ CVP_INLINE vec vec_max3_nan(vec a, vec b, vec total) {
 CVP_INLINE vec vec_max_bits(vec a, vec b) { return (vec)_mm256_max_epi32((__m256i)a, (__m256i)b); }
 
 CVP_INLINE vec_bits vec_round(vec v) { return (vec_bits)_mm256_cvtps_epi32(v); }
+
+CVP_INLINE vec_bits vec_load_bytes(const void *p) {
+    return (vec_bits)_mm256_cvtepu8_epi32(_mm_loadu_si64(p));
+}
+CVP_INLINE byte_block block_to_bytes(const vec_bits *v) {
+    const __m256i bytes = _mm256_shuffle_epi8(_mm256_packs_epi32((__m256i)v[0], (__m256i)v[1]),
+                                              _mm256_set1_epi64x(0x0e0c0a0806040200));
+    return (byte_block)_mm_unpacklo_epi32(_mm256_castsi256_si128(bytes),
+                                          _mm256_extracti128_si256(bytes, 1));
+}
+CVP_INLINE byte_block bytes_max(byte_block a, byte_block b) {
+    return (byte_block)_mm_max_epu8((__m128i)a, (__m128i)b);
+}
 
 CVP_INLINE vec vec_from_f16(vec_halves h) { return _mm256_cvtph_ps((__m128i)h); }
 CVP_INLINE vec_halves vec_to_f16(vec v) {

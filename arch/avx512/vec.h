@@ -15,13 +15,14 @@ enum { VEC_LANES = 16 };
 #define GEMM_PAIRED_BLOCKS 2
 #define GEMM_ROWS(vecs) ((vecs) % 2 ? 8 : 6)
 enum { GEMM_TERMS = 1 };
-#define EACH_DOT(WORDS, OTHER) WORDS(words) WORDS(vnni_words) OTHER(bfloats)
+#define EACH_DOT(WORDS, OTHER) WORDS(words) WORDS(vnni_words) OTHER(bfloats) OTHER(vnni_bytes)
 enum { STRIP_OUTPUTS = 16, STRIP_TAPS = 7 };
 enum { VEC_MAX_OPERATIONS = 2, VEC_QUICK_PICKS = 1 };
 #define VEC_EMULATES 0
 
 typedef float vec __attribute__((vector_size(sizeof(__m512))));
 typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));
+typedef uint8_t byte_block __attribute__((vector_size(16)));
 typedef uint16_t vec_halves __attribute__((vector_size(sizeof(vec) / 2)));
 
 #ifdef __AVX512F__ /* Not under emulation. */
@@ -52,6 +53,16 @@ CVP_INLINE vec_bits vec_pack_words(vec_bits a, vec_bits b) {
                                            (vec)_mm512_packs_epi32((__m512i)a, (__m512i)b));
 }
 
+CVP_INLINE vec_bits vec_load_bytes(const void *p) {
+    return (vec_bits)_mm512_cvtepu8_epi32(_mm_loadu_si128(p));
+}
+CVP_INLINE byte_block block_to_bytes(const vec_bits *v) {
+    return (byte_block)_mm512_cvtepi32_epi8((__m512i)*v);
+}
+CVP_INLINE byte_block bytes_max(byte_block a, byte_block b) {
+    return (byte_block)_mm_max_epu8((__m128i)a, (__m128i)b);
+}
+
 CVP_INLINE vec vec_from_f16(vec_halves h) { return _mm512_cvtph_ps((__m256i)h); }
 CVP_INLINE vec_halves vec_to_f16(vec v) {
     return (vec_halves)_mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT);
@@ -64,7 +75,7 @@ CVP_INLINE vec_halves vec_to_upper(vec_bits bits) {
 }
 
 #define VEC_HAS_PARTIAL
-#define VEC_HAS_PARTIAL_HALF
+#define VEC_HAS_PARTIAL_NARROW
 CVP_INLINE __mmask16 first_lanes(int n) {
     CVP_ASSUME(n >= 0);
     return (__mmask16)((1U << n) - 1);
@@ -78,6 +89,13 @@ CVP_INLINE vec_halves halves_load_n(const uint16_t *p, int n) {
 }
 CVP_INLINE void halves_store_n(uint16_t *p, vec_halves h, int n) {
     _mm256_mask_storeu_epi16(p, first_lanes(n), (__m256i)h);
+}
+
+CVP_INLINE vec_bits bytes_load_n(const void *p, int n) {
+    return (vec_bits)_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(first_lanes(n), p));
+}
+CVP_INLINE void bytes_store_n(void *p, byte_block bytes, int n) {
+    _mm_mask_storeu_epi8(p, first_lanes(n), (__m128i)bytes);
 }
 
 CVP_INLINE vec every_other(vec a, vec b, int first) {

@@ -1,4 +1,5 @@
-/* Vectors of tensor elements: any type, any count up to a register, any stride. */
+/* Vectors of tensor elements: any type, any count up to a register, any stride. Integers
+ * come and go as the bits of their lanes, and bytes without a sign. */
 #ifndef CVP_ARCH_ELEMENTS_H
 #define CVP_ARCH_ELEMENTS_H
 
@@ -34,6 +35,7 @@ CVP_INLINE bool is_cheap(cvp_type type) { return type == CVP_F32 || !VEC_EMULATE
         __VA_ARGS__;                                                                               \
     } else {                                                                                       \
         const cvp_type constant = (given);                                                         \
+        CVP_ASSUME((constant) == CVP_F16 || (constant) == CVP_BF16);                               \
         __VA_ARGS__;                                                                               \
     }
 #define CONVERSION __attribute__((noinline, unused)) static
@@ -42,9 +44,44 @@ CVP_INLINE bool is_cheap(cvp_type type) { return type == CVP_F32 || !VEC_EMULATE
 #define CONVERSION CVP_INLINE
 #endif
 
+CVP_INLINE void store_bytes(void *p, vec_bits bits, int n) {
+    const byte_block bytes = block_to_bytes((const vec_bits[]){bits, bits, bits, bits});
+    n == VEC_LANES ? (void)memcpy(p, &bytes, VEC_LANES) : bytes_store_n(p, bytes, n);
+}
+
+/** How to read an 8-bit element as its distance from a zero point. */
+typedef struct coding {
+    int flip, zero;
+} coding;
+
+/** `flip` makes the elements unsigned, and `zero` is for those. */
+CVP_INLINE coding coding_of(cvp_type type, int zero_point) {
+    const int flip = type == CVP_I8 ? 0x80 : 0;
+    return (coding){flip, zero_point + flip};
+}
+
+/** Elements as floats. A byte in the low bits of 2^23 adds its value to that. */
+CVP_INLINE vec decode(vec elements, cvp_type type, coding c) {
+    if (!cvp_is_quantized(type))
+        return elements;
+    return (vec)((vec_bits)elements ^ (0x4b000000 | c.flip)) - vec_splat(0x1p23F + (float)c.zero);
+}
+
+/** WITH_TYPE for any type that can be loaded. CVP_U8 stands for both 8-bit types. */
+#define WITH_LOADED_TYPE(constant, given, ...)                                                     \
+    if (cvp_is_quantized(given)) {                                                                 \
+        const cvp_type constant = CVP_U8;                                                          \
+        __VA_ARGS__;                                                                               \
+    } else {                                                                                       \
+        WITH_TYPE(constant, (given) == CVP_I32 ? CVP_F32 : (given), __VA_ARGS__)                   \
+    }
+
 CONVERSION vec load_converted(const void *p, cvp_type type, int n) {
     switch (type) {
-    case CVP_F32: break;
+    case CVP_F32:
+    case CVP_I32: break;
+    case CVP_U8:
+    case CVP_I8: return (vec)(n == VEC_LANES ? vec_load_bytes(p) : bytes_load_n(p, n));
     case CVP_F16: return vec_from_f16(load_halves(p, n));
     case CVP_BF16: return vec_from_upper(load_halves(p, n));
     }
@@ -53,7 +90,10 @@ CONVERSION vec load_converted(const void *p, cvp_type type, int n) {
 
 CONVERSION void store_converted(void *p, cvp_type type, vec v, int n, tidiness known) {
     switch (type) {
-    case CVP_F32: CVP_UNREACHABLE();
+    case CVP_F32:
+    case CVP_I32: CVP_UNREACHABLE();
+    case CVP_U8:
+    case CVP_I8: store_bytes(p, (vec_bits)v, n); break;
     case CVP_F16: store_halves(p, vec_to_f16(v), n); break;
     case CVP_BF16: store_halves(p, vec_to_upper(vec_round_to_bf16(v, known)), n); break;
     }
@@ -62,14 +102,16 @@ CONVERSION void store_converted(void *p, cvp_type type, vec v, int n, tidiness k
 /** Elements `at` to `at + n` of `data`; the other lanes are 0. */
 CVP_INLINE vec load_elements(const void *data, cvp_type type, ptrdiff_t at, int n) {
     const void *p = cvp_advance(data, type, at);
-    if (type != CVP_F32)
+    if (type == CVP_U8 && n == VEC_LANES)
+        return (vec)vec_load_bytes(p);
+    if (element_bytes(type) < 4)
         return load_converted(p, type, n);
     return n == VEC_LANES ? vec_load(p) : vec_load_n(p, n);
 }
 
 CVP_INLINE void store_known(void *data, cvp_type type, ptrdiff_t at, vec v, int n, tidiness known) {
     void *p = cvp_advance(data, type, at);
-    if (type != CVP_F32)
+    if (element_bytes(type) < 4)
         store_converted(p, type, v, n, known);
     else
         n == VEC_LANES ? vec_store(p, v) : vec_store_n(p, v, n);
@@ -81,6 +123,15 @@ CVP_INLINE void store_elements(void *data, cvp_type type, ptrdiff_t at, vec v, i
 
 /** Stores the registers of a whole block, which narrow best together. */
 CVP_INLINE void store_block(void *data, cvp_type type, ptrdiff_t at, const vec *v, tidiness known) {
+    if (type == CVP_U8) {
+        vec_bits bits[BLOCK_VECS];
+        CVP_UNROLL
+        for (int i = 0; i < BLOCK_VECS; i++)
+            bits[i] = (vec_bits)v[i];
+        const byte_block bytes = block_to_bytes(bits);
+        memcpy(cvp_advance(data, type, at), &bytes, sizeof bytes);
+        return;
+    }
     const bool pairs = is_cheap(type) && type == CVP_BF16 && BLOCK_VECS > 1;
     CVP_UNROLL
     for (int i = 0; i < BLOCK_VECS; i++, at += VEC_LANES) {

@@ -24,9 +24,14 @@ typedef struct placement {
     ptrdiff_t lane_stride;
 
     tidiness known;
+    /** Of an 8-bit residual. */
+    coding residual;
+    float residual_scale;
 
     /** Whether curves are compiled in. Rows are then channels if `planar`, and lanes otherwise. */
     bool curves, planar;
+    /** Likewise for a requantization's divisor. */
+    bool divides;
     int first_channel;
 } placement;
 
@@ -66,10 +71,23 @@ CVP_INLINE void add_residual(vec *sum, const void *residual, cvp_type type, plac
     const void *row = NULL;
     EACH_PLACED_ROW if (r < p.rows - p.missing_rows) {
         row = next_row(residual, row, type, p, r);
-        EACH_PLACED_VEC sum[r * p.pitch + v] += gather_elements(
-            row, type, column_offset(v, p.block_stride), p.lane_stride ? p.lane_stride : 1,
-            v < p.vecs - 1 ? VEC_LANES : p.lanes);
+        EACH_PLACED_VEC {
+            const vec x = gather_elements(row, type, column_offset(v, p.block_stride),
+                                          p.lane_stride ? p.lane_stride : 1,
+                                          v < p.vecs - 1 ? VEC_LANES : p.lanes);
+            vec *to = &sum[r * p.pitch + v];
+            if (type == CVP_I32)
+                *to = (vec)((vec_unsigned)*to + (vec_unsigned)x);
+            else
+                *to += cvp_is_quantized(type)
+                           ? decode(x, type, p.residual) * vec_splat(p.residual_scale)
+                           : x;
+        }
     }
+}
+
+CVP_INLINE int channel_of(placement p, int r, int v) {
+    return p.first_channel + (p.planar ? r : v * VEC_LANES);
 }
 
 CVP_INLINE void activate(vec *sum, const cvp_epilogue *e, placement p) {
@@ -80,9 +98,8 @@ CVP_INLINE void activate(vec *sum, const cvp_epilogue *e, placement p) {
     }
     if (p.curves && e->curve != CVP_NO_CURVE) {
         EACH_PLACED_ROW EACH_PLACED_VEC {
-            const int channel = p.first_channel + (p.planar ? r : v * VEC_LANES);
-            sum[r * p.pitch + v] =
-                apply_curve(sum[r * p.pitch + v], e->curve, &e->operand, channel, p.planar);
+            sum[r * p.pitch + v] = apply_curve(sum[r * p.pitch + v], e->curve, &e->operand,
+                                               channel_of(p, r, v), p.planar, false);
         }
     }
 }
@@ -95,8 +112,8 @@ CVP_INLINE void store_sums(vec *sum, void *data, cvp_type type, placement p) {
     void *row = NULL;
     EACH_PLACED_ROW if (r < p.rows - p.missing_rows) {
         row = next_row(data, row, type, p, r);
-        if (BLOCK_VECS > 1 && type != CVP_F32 && p.vecs % BLOCK_VECS == 0 && p.lanes == VEC_LANES &&
-            !p.lane_stride) {
+        if (BLOCK_VECS > 1 && element_bytes(type) < 4 && p.vecs % BLOCK_VECS == 0 &&
+            p.lanes == VEC_LANES && !p.lane_stride) {
             EACH_PLACED_VEC if (v % BLOCK_VECS == 0) store_block(
                 row, type, column_offset(v, p.block_stride), &sum[r * p.pitch + v], p.known);
             continue;
@@ -161,6 +178,62 @@ CVP_INLINE void finish(vec *sum, const cvp_sink *sink, placement p) {
     }
     activate(sum, &sink->epilogue, p);
     WITH_TYPE(type, sink->type, store_sums_as(sum, sink->data, type, p))
+}
+
+#define EACH_PLACED_SUM(...)                                                                       \
+    EACH_PLACED_ROW EACH_PLACED_VEC {                                                              \
+        vec x = sum[r * p.pitch + v];                                                              \
+        __VA_ARGS__;                                                                               \
+        sum[r * p.pitch + v] = x;                                                                  \
+    }
+
+__attribute__((noinline, unused)) static vec
+apply_portable_curve(vec x, cvp_curve curve, const float *operand, bool planar) {
+    return apply_curve(x, curve, &(cvp_channel_operand){operand, 0}, 0, planar, true);
+}
+
+/** A channel's four bytes in each lane. */
+CVP_INLINE vec load_operand(const void *values, ptrdiff_t channel, placement p) {
+    const char *at = (const char *)values + channel * (ptrdiff_t)sizeof(float);
+    return p.planar ? vec_scalar(vec_load_scalars(at, 1), 0) : vec_load((const float *)at);
+}
+
+/** Completes sums by the sink's requantization. A constant `type` of CVP_U8 serves int8 too. */
+CVP_INLINE void requantize(vec *sum, const cvp_sink *sink, cvp_type type, placement p) {
+    const cvp_epilogue *e = &sink->epilogue;
+    const cvp_requantization *q = e->requantization;
+    if (q->bias) {
+        if (q->sums == CVP_F32)
+            EACH_PLACED_SUM(x = (vec)vec_round(x))
+        EACH_PLACED_SUM(
+            x = (vec)((vec_unsigned)x +
+                      (vec_unsigned)load_operand(q->bias + e->channel, channel_of(p, r, v), p)))
+        if (type != CVP_I32)
+            EACH_PLACED_SUM(x = vec_from_ints((vec_bits)x))
+    }
+    if (type != CVP_I32) {
+        EACH_PLACED_SUM(x *= load_operand(q->scales.values,
+                                          (e->channel + channel_of(p, r, v)) * q->scales.step, p))
+        p.residual = coding_of(sink->type, q->residual_zero);
+        p.residual_scale = q->residual_scale;
+        if (e->residual)
+            add_residual(sum, e->residual, type, p);
+        if (e->clamps)
+            EACH_PLACED_SUM(x = vec_clamp(x, vec_splat(e->min), vec_splat(e->max)))
+        if (p.curves && e->curve != CVP_NO_CURVE)
+            EACH_PLACED_SUM(x = apply_portable_curve(x, e->curve,
+                                                     e->curve == CVP_CURVE_LEAKY
+                                                         ? e->operand.values + channel_of(p, r, v)
+                                                         : NULL,
+                                                     p.planar))
+    }
+    if (cvp_is_quantized(type)) {
+        if (p.divides && q->divisor > 0) // NOLINTNEXTLINE(misc-redundant-expression)
+            EACH_PLACED_SUM(x = (vec)((vec_bits)(x / vec_splat(q->divisor)) & (x == x)))
+        EACH_PLACED_SUM(
+            x = (vec)(vec_round(vec_clamp(x, vec_splat(q->least), vec_splat(q->most))) + q->zero))
+    }
+    store_sums(sum, sink->data, type, p);
 }
 
 #endif

@@ -8,6 +8,9 @@
  *   vec_bits, vec_halves a register of int32, and half a register of as many uint16
  *   vec_round(v)         to the nearest int32, ties to even
  *   vec_pack_words(a, b) the lanes of a, then of b, as int16, which they must fit
+ *   byte_block           16 uint8, of which bytes_max(a, b) is the larger
+ *   vec_load_bytes(p)    a uint8 for each lane
+ *   block_to_bytes(v)    the low bytes of a block's registers, whose lanes must fit int16
  *   vec_from_f16(h), vec_to_f16(v)
  *   vec_from_upper(h), vec_to_upper(bits)   to and from the upper half of each lane
  *   vec_fma(a, b, c)     a * b + c
@@ -139,26 +142,32 @@ CVP_INLINE void vec_store_n(float *p, vec v, int n) {
 }
 #endif
 
-#ifndef VEC_HAS_PARTIAL_HALF
-/** Copies up to VEC_LANES halves in pieces of constant size, which need no call. */
-CVP_INLINE void copy_halves(uint16_t *to, const uint16_t *from, int n) {
+#ifndef VEC_HAS_PARTIAL_NARROW
+/** Copies up to VEC_LANES elements in pieces of constant size, which need no call. */
+CVP_INLINE void copy_few(void *to, const void *from, int n, size_t bytes) {
     CVP_UNROLL
     for (int piece = VEC_LANES; piece > 0; piece /= 2) {
-        const int done = n & (VEC_LANES - 1) & -2 * piece;
+        const size_t done = (size_t)(n & (VEC_LANES - 1) & -2 * piece) * bytes;
         if (n & piece)
-            memcpy(to + done, from + done, (size_t)piece * sizeof *to);
+            memcpy((char *)to + done, (const char *)from + done, (size_t)piece * bytes);
     }
 }
 
 CVP_INLINE vec_halves halves_load_n(const uint16_t *p, int n) {
     vec_halves h = {0};
-    copy_halves((uint16_t *)&h, p, n);
+    copy_few(&h, p, n, sizeof *p);
     return h;
 }
 
-CVP_INLINE void halves_store_n(uint16_t *p, vec_halves h, int n) {
-    copy_halves(p, (const uint16_t *)&h, n);
+CVP_INLINE void halves_store_n(uint16_t *p, vec_halves h, int n) { copy_few(p, &h, n, sizeof *p); }
+
+CVP_INLINE vec_bits bytes_load_n(const void *p, int n) {
+    uint8_t bytes[VEC_LANES] = {0};
+    copy_few(bytes, p, n, 1);
+    return vec_load_bytes(bytes);
 }
+
+CVP_INLINE void bytes_store_n(void *p, byte_block bytes, int n) { copy_few(p, &bytes, n, 1); }
 #endif
 
 /* For paired panels only: p[0] and p[1] in turn, and each lane exchanged with its neighbour. */

@@ -3,17 +3,28 @@
 #if defined(VARIANT_bfloats)
 #define DOT_MATRICES
 #define OPERANDS CVP_BF16
-enum { OPERAND_BYTES = 2 };
 typedef vec accumulator;
 CVP_INLINE accumulator dot_matrices(accumulator sum, vec rows, vec lanes) {
     return vbfmmlaq_f32(sum, vreinterpretq_bf16_f32(rows), vreinterpretq_bf16_f32(lanes));
 }
+#elif defined(VARIANT_matrix_bytes)
+#define DOT_MATRICES
+#define OPERANDS CVP_U8
+typedef vec_unsigned accumulator;
+CVP_INLINE accumulator dot_matrices(accumulator sum, vec rows, vec lanes) {
+    return (accumulator)vusmmlaq_s32((int32x4_t)sum, (uint8x16_t)rows, (int8x16_t)lanes);
+}
+#elif defined(VARIANT_dot_bytes)
+#define OPERANDS CVP_I8
+#define DOT_CYCLES 0.5
+typedef vec_unsigned accumulator;
+#define DOT_LANE(i)                                                                                \
+    (accumulator) vdotq_laneq_s32((int32x4_t)sum, (int8x16_t)w, (int8x16_t)scalars, i)
 #else
 #define DOT_WORDS
 #define DOT_ARRANGES
 #define OPERANDS CVP_I16
 #define DOT_CYCLES 1.
-enum { OPERAND_BYTES = 2 };
 typedef vec_unsigned accumulator;
 
 /** The first terms of all lanes, then the second. */

@@ -12,7 +12,7 @@ enum { VEC_LANES = 4 };
 #define GEMM_BEST_BLOCKS 1
 #define GEMM_ROWS(vecs) ((vecs) > 2 ? 5 : 8)
 enum { GEMM_TERMS = 4 };
-#define EACH_DOT(WORDS, OTHER) WORDS(words) OTHER(bfloats)
+#define EACH_DOT(WORDS, OTHER) WORDS(words) OTHER(bfloats) OTHER(dot_bytes) OTHER(matrix_bytes)
 enum { STRIP_OUTPUTS = 16, STRIP_TAPS = 7 };
 enum { VEC_MAX_OPERATIONS = 1, VEC_QUICK_PICKS = 1 };
 #define VEC_EMULATES 0
@@ -20,6 +20,7 @@ enum { VEC_MAX_OPERATIONS = 1, VEC_QUICK_PICKS = 1 };
 typedef float32x4_t vec;
 typedef int32x4_t vec_bits;
 typedef uint16x4_t vec_halves;
+typedef uint8x16_t byte_block;
 
 CVP_INLINE vec vec_splat(float x) { return vdupq_n_f32(x); }
 CVP_INLINE vec vec_load(const float *p) { return vld1q_f32(p); }
@@ -39,6 +40,18 @@ CVP_INLINE vec_bits vec_round(vec v) { return vcvtnq_s32_f32(v); }
 CVP_INLINE vec_bits vec_pack_words(vec_bits a, vec_bits b) {
     return (vec_bits)vuzp1q_s16((int16x8_t)a, (int16x8_t)b);
 }
+
+CVP_INLINE vec_bits vec_load_bytes(const void *p) {
+    uint32_t bytes;
+    memcpy(&bytes, p, sizeof bytes);
+    const uint8x16_t spread = (uint8x16_t)((uint32x4_t){0, 1, 2, 3} | 0xffffff00);
+    return (vec_bits)vqtbl1q_u8((uint8x16_t)vdupq_n_u32(bytes), spread);
+}
+CVP_INLINE byte_block block_to_bytes(const vec_bits *v) {
+    return vuzp1q_u8((uint8x16_t)vec_pack_words(v[0], v[1]),
+                     (uint8x16_t)vec_pack_words(v[2], v[3]));
+}
+CVP_INLINE byte_block bytes_max(byte_block a, byte_block b) { return vmaxq_u8(a, b); }
 
 CVP_INLINE vec vec_from_f16(vec_halves h) { return vcvt_f32_f16(vreinterpret_f16_u16(h)); }
 CVP_INLINE vec_halves vec_to_f16(vec v) { return vreinterpret_u16_f16(vcvt_f16_f32(v)); }

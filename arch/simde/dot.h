@@ -3,7 +3,7 @@
 #define OPERANDS CVP_I16
 #define MICROTILE_ROWS GEMM_ROWS
 #define DOT_CYCLES 0.5
-enum { OPERAND_BYTES = 2, DOT_UNITS = 1 };
+enum { DOT_UNITS = 1 };
 typedef vec_unsigned accumulator;
 
 CVP_INLINE accumulator dot(accumulator sum, vec_scalars scalars, int i, vec w) {

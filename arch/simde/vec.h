@@ -21,6 +21,7 @@ enum { VEC_MAX_OPERATIONS = 3, VEC_QUICK_PICKS = 0 };
 
 typedef float vec __attribute__((vector_size(sizeof(simde__m128))));
 typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));
+typedef uint8_t byte_block __attribute__((vector_size(16)));
 typedef uint16_t vec_halves __attribute__((vector_size(sizeof(vec) / 2)));
 
 CVP_INLINE vec vec_splat(float x) { return simde_mm_set1_ps(x); }
@@ -44,6 +45,20 @@ CVP_INLINE vec vec_zip_high(vec a, vec b) { return simde_mm_unpackhi_ps(a, b); }
 CVP_INLINE vec_bits vec_round(vec v) { return (vec_bits)simde_mm_cvtps_epi32(v); }
 CVP_INLINE vec_bits vec_pack_words(vec_bits a, vec_bits b) {
     return (vec_bits)simde_mm_packs_epi32((simde__m128i)a, (simde__m128i)b);
+}
+
+CVP_INLINE vec_bits vec_load_bytes(const void *p) {
+    const simde__m128i zero = simde_mm_setzero_si128();
+    return (vec_bits)simde_mm_unpacklo_epi16(simde_mm_unpacklo_epi8(simde_mm_loadu_si32(p), zero),
+                                             zero);
+}
+CVP_INLINE byte_block block_to_bytes(const vec_bits *v) {
+    return (byte_block)simde_mm_packus_epi16(
+        (simde__m128i)(vec_pack_words(v[0], v[1]) & 0x00ff00ff),
+        (simde__m128i)(vec_pack_words(v[2], v[3]) & 0x00ff00ff));
+}
+CVP_INLINE byte_block bytes_max(byte_block a, byte_block b) {
+    return (byte_block)simde_mm_max_epu8((simde__m128i)a, (simde__m128i)b);
 }
 
 CVP_INLINE vec_halves low_halves(simde__m128i bits) {

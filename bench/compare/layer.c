@@ -64,7 +64,7 @@ static cvp_conv_desc read_conv(arguments given) {
     axes(given, "pad", d.window.pad_before);
     axes(given, "pad", d.window.pad_after);
     axes(given, "output_pad", d.output_pad);
-    d.type = (cvp_type)CHOICE(given, "dtype", "f32", "f16", "bf16");
+    d.type = (cvp_type)CHOICE(given, "dtype", "f32", "f16", "bf16", "i8");
     d.precision = (cvp_precision)CHOICE(given, "precision", "full", "reduced");
     MUST(cvp_isa_parse, text(given, "isa"), &d.isa);
     if (strcmp(text(given, "algorithm"), "auto") != 0)
@@ -84,6 +84,8 @@ static cvp_pool_desc pool_like(const cvp_conv_desc *conv, cvp_pool_kind kind) {
     d.window = conv->window;
     d.count_include_pad = false;
     d.type = conv->type;
+    d.src = conv->src;
+    d.dst = conv->dst;
     d.isa = conv->isa;
     return d;
 }
@@ -108,15 +110,45 @@ static void add_contrast(data kind, const cvp_shape *shape, float *values) {
 }
 
 /* Rounded to `type`, so that a float32 peer gets the same values as we do. */
-static float *rounded_to(cvp_type type, float *values, int64_t count) {
+static float *rounded_to(cvp_type type, cvp_storage storage, float *values, int64_t count) {
     if (type != CVP_F32) {
         cvp_shape shape = flat_shape(count);
-        void *rounded = buffer_converted(&shape, values, type, CVP_CHANNELS_FIRST);
-        MUST(cvp_tensor_convert, &shape, rounded, type, (cvp_storage){0}, values, CVP_F32,
-             (cvp_storage){0}, NULL);
+        void *rounded = buffer_converted(&shape, values, type, storage);
+        MUST(cvp_tensor_convert, &shape, rounded, type, storage, values, CVP_F32, (cvp_storage){0},
+             NULL);
         free(rounded);
     }
     return values;
+}
+
+/* uint8 tensors and int8 weights with a scale for each output channel. The source's zero point is
+ * 0, as after a ReLU, which spares the peer a correction. */
+static void quantize(layer *l) {
+    cvp_conv_desc *d = &l->conv;
+    float *scales = buffer_new((size_t)d->out_channels * sizeof *scales);
+    for (int64_t c = 0; c < d->out_channels; c++)
+        scales[c] = 1;
+    d->src = (cvp_storage){.scale = 1.F / UINT8_MAX};
+    d->dst = layer_is_conv(l) ? (cvp_storage){.scale = 6.F / UINT8_MAX, .zero_point = 128} : d->src;
+    d->mixed_types = true;
+    d->dst_type = CVP_U8;
+    d->weight_type = CVP_I8;
+    d->weight_scales = scales;
+    d->weight_scale_count = d->out_channels;
+}
+
+static void quantize_weights(layer *l, float largest) {
+    const float scale = largest / INT8_MAX, sum_scale = scale * l->conv.src.scale;
+    const cvp_shape shape = flat_shape(l->weight_count);
+    l->integer_weights =
+        buffer_converted(&shape, l->weights, CVP_I8, (cvp_storage){.scale = scale});
+    rounded_to(CVP_I8, (cvp_storage){.scale = scale}, l->weights, l->weight_count);
+    l->integer_bias = buffer_new((size_t)l->conv.out_channels * sizeof *l->integer_bias);
+    for (int64_t c = 0; c < l->conv.out_channels; c++) {
+        ((float *)l->conv.weight_scales)[c] = scale;
+        l->integer_bias[c] = (int32_t)(l->bias[c] / sum_scale);
+        l->bias[c] = (float)l->integer_bias[c] * sum_scale;
+    }
 }
 
 static void make_weights(layer *l, data kind) {
@@ -125,9 +157,14 @@ static void make_weights(layer *l, data kind) {
         fan_in *= l->conv.window.kernel[axis];
     l->weight_count = fan_in * l->conv.out_channels;
     const float scale = kind == DENORMAL_WEIGHTS ? DENORMAL : 2 / sqrtf((float)fan_in);
-    l->weights = rounded_to(l->conv.type, buffer_random(l->weight_count, scale), l->weight_count);
-    l->bias =
-        rounded_to(l->conv.type, buffer_random(l->conv.out_channels, 0.25F), l->conv.out_channels);
+    l->weights = buffer_random(l->weight_count, scale);
+    l->bias = buffer_random(l->conv.out_channels, 0.25F);
+    if (layer_is_integer(l)) {
+        quantize_weights(l, scale);
+        return;
+    }
+    rounded_to(l->conv.type, l->conv.src, l->weights, l->weight_count);
+    rounded_to(l->conv.type, l->conv.src, l->bias, l->conv.out_channels);
 }
 
 layer layer_from_arguments(int count, char **words) {
@@ -143,6 +180,8 @@ layer layer_from_arguments(int count, char **words) {
     };
     const data kind = (data)CHOICE(given, "data", "uniform", "heat_map", "spectrogram",
                                    "denormal_inputs", "denormal_weights");
+    if (layer_is_integer(&l))
+        quantize(&l);
     if (layer_is_conv(&l)) {
         l.conv.transposed = l.op == CONV_TRANSPOSE;
         MUST(cvp_conv_infer_shape, &l.conv, &l.dst_shape);
@@ -159,13 +198,14 @@ layer layer_from_arguments(int count, char **words) {
     l.src = buffer_random(elements, kind == DENORMAL_INPUTS ? DENORMAL : 1);
     if (kind == HEAT_MAP || kind == SPECTROGRAM)
         add_contrast(kind, &l.src_shape, l.src);
-    rounded_to(l.conv.type, l.src, elements);
+    rounded_to(l.conv.type, l.conv.src, l.src, elements);
     return l;
 }
 
 layer layer_in_float32(const layer *l) {
     layer plain = *l;
     plain.conv.type = plain.pool.type = CVP_F32;
+    plain.conv.mixed_types = false;
     plain.conv.precision = CVP_FULL_PRECISION;
     return plain;
 }

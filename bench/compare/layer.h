@@ -29,6 +29,9 @@ typedef struct layer {
     /** float32, channels first. The layer's types hold each value exactly. */
     float *src, *weights, *bias;
     int64_t weight_count;
+    /** In an int8 run: the weights and the bias as the integers that they stand for. */
+    int8_t *integer_weights;
+    int32_t *integer_bias;
 
     layout_rule layouts;
     rivals rivals;
@@ -46,8 +49,11 @@ static inline bool layer_is_conv(const layer *l) {
     return l->op == CONV || l->op == CONV_TRANSPOSE;
 }
 
+static inline bool layer_is_integer(const layer *l) { return l->conv.type == CVP_U8; }
+
 static inline bool layer_is_narrow(const layer *l) {
-    return l->conv.type == CVP_BF16 || l->conv.precision == CVP_REDUCED_PRECISION;
+    return layer_is_integer(l) || l->conv.type == CVP_BF16 ||
+           l->conv.precision == CVP_REDUCED_PRECISION;
 }
 
 /** The same layer and values, at full precision. */

@@ -4,13 +4,13 @@
 
 #include <stdio.h>
 
-/* ONNX Runtime has only channels first, and always uses the best ISA present. */
+/* ONNX Runtime runs in float32, has only channels first, and always uses the best ISA present. */
 static bool onnxruntime_competes(const layer *l) {
     cvp_isa isa = l->conv.isa;
     bool capped = false;
     for (cvp_isa better = isa + 1; isa != CVP_ISA_AUTO && better <= CVP_ISA_AVX512; better++)
         capped |= cvp_isa_available(better);
-    return !capped && (l->layouts == RULE_FIRST || l->layouts == RULE_ANY);
+    return !capped && !layer_is_integer(l) && (l->layouts == RULE_FIRST || l->layouts == RULE_ANY);
 }
 
 int main(int argc, char **argv) {

@@ -15,11 +15,18 @@ DATA = ("uniform", "heat_map", "spectrogram", "denormal_inputs", "denormal_weigh
 ONEDNN_CAPS = {"avx2": "AVX2", "simde": "SSE41"}
 # Relative L2 error, and largest error over largest output. In float32 they are twice the library's
 # own bounds, because the other result is rounded too. float16 adds half a unit in the last place.
-TOLERANCES = {"f32": (1e-5, 4e-5), "f16": (4e-4, 6e-4), "bf16": (2.5e-3, 1.5e-2)}
+# int8 is checked against float32 on the same values, and so adds its rounding and saturation.
+TOLERANCES = {
+    "f32": (1e-5, 4e-5),
+    "f16": (4e-4, 6e-4),
+    "bf16": (2.5e-3, 1.5e-2),
+    "i8": (5e-2, 0.4),
+}
 REDUCED_TOLERANCES = (3e-3, 1.5e-2)
-# A peer in bfloat16 may have its operands rounded as well as its result.
-PEER_SLACK = 2
-DTYPE_BYTES = {"f32": 4, "f16": 2, "bf16": 2}
+# A peer in bfloat16 may have its operands rounded as well as its result. Without VNNI, one in int8
+# saturates its pairs of products.
+PEER_SLACK = {" bf16 ": 2, " u8 ": 20}
+DTYPE_BYTES = {"f32": 4, "f16": 2, "bf16": 2, "i8": 1}
 
 
 class MeasureError(Exception):
@@ -132,7 +139,7 @@ def measure(layer: Layer, layout: str, options: Namespace) -> Measurement:
     reduced = options.precision == "reduced"
     l2_limit, max_limit = REDUCED_TOLERANCES if reduced else TOLERANCES[options.dtype]
     for c in contenders:
-        slack = PEER_SLACK if " bf16 " in c.name else 1
+        slack = next((factor for mark, factor in PEER_SLACK.items() if mark in c.name), 1)
         if c.l2_error > slack * l2_limit or c.max_error > slack * max_limit:
             raise MeasureError(
                 f"wrong result: {c.name} differs from {contenders[0].name} by {c.l2_error:.1e} "

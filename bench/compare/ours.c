@@ -49,8 +49,10 @@ static void run_pool(void *state) {
 static void read_result(void *state, float *values) {
     const plan *p = state;
     const layer *l = p->team->layer;
-    MUST(cvp_tensor_convert, &l->dst_shape, p->team->dst[p->dst_layout], l->conv.type,
-         (cvp_storage){.layout = p->dst_layout}, values, CVP_F32, (cvp_storage){0}, NULL);
+    cvp_storage storage = l->conv.dst;
+    storage.layout = p->dst_layout;
+    MUST(cvp_tensor_convert, &l->dst_shape, p->team->dst[p->dst_layout], l->conv.type, storage,
+         values, CVP_F32, (cvp_storage){0}, NULL);
 }
 
 static void destroy_plans(plan *p) {
@@ -95,11 +97,12 @@ static double pack(plan *p) {
     return seconds_now() - start;
 }
 
-static void prepare_tensors(team *t, cvp_layout src, cvp_layout dst) {
+static void prepare_tensors(team *t, cvp_storage storage, cvp_layout dst) {
+    const cvp_layout src = storage.layout;
     const layer *l = t->layer;
     size_t dst_bytes = tensor_bytes(&l->dst_shape, l->conv.type, dst);
     if (!t->src[src])
-        t->src[src] = buffer_converted(&l->src_shape, l->src, l->conv.type, src);
+        t->src[src] = buffer_converted(&l->src_shape, l->src, l->conv.type, storage);
     if (!t->dst[dst])
         t->dst[dst] = buffer_new(dst_bytes);
     /* NaN in any float type, so that nobody passes on an earlier contender's result. */
@@ -128,7 +131,7 @@ static void enter(team *t, side s, const cvp_conv_desc *desc) {
                        NAMES[p->dst_layout]);
     else
         (void)snprintf(c.name, sizeof c.name, "%s", algorithm);
-    prepare_tensors(t, p->src_layout, p->dst_layout);
+    prepare_tensors(t, desc->src, p->dst_layout);
     race_enter(t->race, &c);
 }
 
@@ -161,7 +164,7 @@ static bool wasteful(const cvp_conv_desc *desc, const cvp_shape *output) {
 }
 
 static void enter_forced(team *t, const cvp_conv_desc *automatic) {
-    static const char *const OPERANDS[] = {"float32", "bfloat16", "int16"};
+    static const char *const OPERANDS[] = {"float32", "bfloat16", "int16", "int8"};
     for (size_t kind = 0; kind < COUNT(OPERANDS); kind++)
         for (int index = 0; cvp_conv_algorithm_name(index); index++) {
             cvp_conv_desc desc = *automatic;
@@ -189,14 +192,15 @@ static bool allowed(layout_rule rule, cvp_layout layout, int64_t channels) {
 
 static void *in_type(const layer *l, const float *values, int64_t count) {
     cvp_shape shape = flat_shape(count);
-    return buffer_converted(&shape, values, l->conv.type, CVP_CHANNELS_FIRST);
+    return buffer_converted(&shape, values, l->conv.type, (cvp_storage){0});
 }
 
 static void enter_layouts(team *t, side s) {
     const layer *l = t->layer;
     if (layer_is_conv(l)) {
-        t->weights = in_type(l, l->weights, l->weight_count);
-        t->bias = in_type(l, l->bias, l->conv.out_channels);
+        t->weights =
+            layer_is_integer(l) ? l->integer_weights : in_type(l, l->weights, l->weight_count);
+        t->bias = layer_is_integer(l) ? l->integer_bias : in_type(l, l->bias, l->conv.out_channels);
     }
     for (int pair = 0; pair < LAYOUTS * LAYOUTS; pair++) {
         cvp_conv_desc desc = l->conv;

@@ -110,14 +110,15 @@ void race_enter(race *r, const contender *c) {
         if (r->count > 1)
             measure_error(r, e);
     }
+    e->dropped = c->side == SIDE_CHECK;
     /* A single call may have paid for page faults or code generation. */
-    if (e->seconds < 0.02)
+    if (e->seconds < 0.02 && !e->dropped)
         take_turn(r, e, 1);
     drop_stragglers(r, FIRST_CUT);
 }
 
 static void print_entry(const entry *e) {
-    static const char *const SIDES[] = {"ours", "peer", "forced", "float32"};
+    static const char *const SIDES[] = {"ours", "peer", "forced", "float32", "check"};
     printf("{\"side\": \"%s\", \"name\": \"%s\", \"us\": %.4f, \"l2_error\": %.3g, "
            "\"max_error\": %.3g, \"plan_us\": %.3f, \"pack_us\": %.3f, \"workspace_bytes\": %zu}",
            SIDES[e->c.side], e->c.name, e->seconds * 1e6, e->l2_error, e->max_error,

@@ -6,9 +6,10 @@
 
 /**
  * Contenders drop out when they fall far behind the best of their own side. SIDE_FLOAT32 is
- * convpool at full precision, where the layer may multiply in fewer bits.
+ * convpool at full precision, where the layer may multiply in fewer bits. SIDE_CHECK is run only
+ * for its result.
  */
-typedef enum side { SIDE_OURS, SIDE_PEER, SIDE_FORCED, SIDE_FLOAT32, SIDE_COUNT } side;
+typedef enum side { SIDE_OURS, SIDE_PEER, SIDE_FORCED, SIDE_FLOAT32, SIDE_CHECK, SIDE_COUNT } side;
 
 typedef struct contender {
     side side;

@@ -90,6 +90,8 @@ def family_verdict(
             return verdict(gain, targets.AVX2_GAIN, 1) + " (gain)"
         if not any("_bf16" in c.name for _, m in results for c in m.contenders):
             target *= targets.WITHOUT_BFLOAT16
+    if column(options) == "i8" and options.isa == "avx2":
+        return verdict(ratio, 1 if group.family in targets.DENSE_FAMILIES else None, 1)
     return verdict(ratio, target, share)
 
 
@@ -102,9 +104,10 @@ def print_families(results: Results, options: Namespace) -> None:
     )
     for group, ratios in targets.grouped([(row, m.ratio) for row, m in results]).items():
         mean, gain = geometric_mean(ratios), geometric_mean(gains.get(group, [1]))
+        outcome = family_verdict(group, mean, gain, results, options)
         print(
             f"{group!s:26} {len(ratios):5} {mean:8.2f} {min(ratios):7.2f}"
-            f" {f'{gain:.2f}' * bool(gains):>6} {family_verdict(group, mean, gain, results, options)}"
+            f" {f'{gain:.2f}' * bool(gains):>6} {outcome}"
         )
 
 

@@ -31,17 +31,19 @@ typedef struct types {
     const char *name;
 } types;
 
-static const types FLOATS = {dnnl_f32, dnnl_f32, "f32"}, BFLOATS = {dnnl_bf16, dnnl_bf16, "bf16"};
+static const types FLOATS = {dnnl_f32, dnnl_f32, "f32"}, BFLOATS = {dnnl_bf16, dnnl_bf16, "bf16"},
+                   BYTES = {dnnl_u8, dnnl_s8, "u8"};
 
 typedef struct step {
     dnnl_primitive_t primitive;
     int arg_count;
-    dnnl_exec_arg_t args[4];
+    dnnl_exec_arg_t args[8];
 } step;
 
 /* The operator, between reorders where its layouts are not the required one. */
 typedef struct pipeline {
     const layer *layer;
+    bool bytes;
     int step_count;
     step steps[3];
     dnnl_memory_t result;
@@ -63,11 +65,26 @@ static dnnl_memory_desc_t tensor_desc(const cvp_shape *shape, dnnl_data_type_t t
     return desc;
 }
 
-static dnnl_memory_desc_t bias_desc(const layer *l) {
+static dnnl_memory_desc_t list_desc(int64_t count, dnnl_data_type_t type) {
     dnnl_memory_desc_t desc = NULL;
-    check(dnnl_memory_desc_create_with_tag(&desc, 1, (dnnl_dims_t){l->conv.out_channels}, dnnl_f32,
-                                           dnnl_a));
+    check(dnnl_memory_desc_create_with_tag(&desc, 1, (dnnl_dims_t){count}, type, dnnl_a));
     return desc;
+}
+
+static dnnl_memory_desc_t bias_desc(const layer *l) {
+    return list_desc(l->conv.out_channels, dnnl_f32);
+}
+
+static dnnl_primitive_attr_t attributes(const layer *l, types t) {
+    dnnl_primitive_attr_t attr = NULL;
+    check(dnnl_primitive_attr_create(&attr));
+    if (t.tensors != dnnl_u8)
+        return attr;
+    check(dnnl_primitive_attr_set_scales_mask(attr, DNNL_ARG_SRC, 0));
+    check(dnnl_primitive_attr_set_scales_mask(attr, DNNL_ARG_WEIGHTS, l->conv.groups > 1 ? 3 : 1));
+    check(dnnl_primitive_attr_set_scales_mask(attr, DNNL_ARG_DST, 0));
+    check(dnnl_primitive_attr_set_zero_points_mask(attr, DNNL_ARG_DST, 0));
+    return attr;
 }
 
 /* As the layer holds them, or left for oneDNN to choose. */
@@ -124,12 +141,12 @@ static dnnl_primitive_desc_t describe(const layer *l, types t, const format pair
         status = dnnl_convolution_forward_primitive_desc_create(
             &desc, engine, dnnl_forward_inference, dnnl_convolution_auto, src,
             weights_desc(l, t.weights, false), bias_desc(l), dst, stride, gaps, before, after,
-            NULL);
+            attributes(l, t));
     else if (l->op == CONV_TRANSPOSE)
         status = dnnl_deconvolution_forward_primitive_desc_create(
             &desc, engine, dnnl_forward_inference, dnnl_deconvolution_direct, src,
             weights_desc(l, t.weights, false), bias_desc(l), dst, stride, gaps, before, after,
-            NULL);
+            attributes(l, t));
     else if (pair[0] != ANY)
         status = dnnl_pooling_forward_primitive_desc_create(
             &desc, engine, dnnl_forward_inference,
@@ -195,22 +212,45 @@ static void run(void *state) {
 static void read_result(void *state, float *values) {
     const pipeline *p = state;
     copy(p->result, wrap(tensor_desc(&p->layer->dst_shape, dnnl_f32, FIRST), values));
+    const cvp_storage dst = p->layer->conv.dst;
+    for (int64_t i = 0, count = p->bytes ? shape_elements(&p->layer->dst_shape) : 0; i < count; i++)
+        values[i] = (values[i] - (float)dst.zero_point) * dst.scale;
+}
+
+static void add_list(step *s, int argument, int64_t count, dnnl_data_type_t type,
+                     const void *data) {
+    s->args[s->arg_count++] =
+        (dnnl_exec_arg_t){argument, wrap(list_desc(count, type), (void *)data)};
+}
+
+static void add_quantization(step *s, const cvp_conv_desc *d) {
+    add_list(s, DNNL_ARG_ATTR_SCALES | DNNL_ARG_SRC, 1, dnnl_f32, &d->src.scale);
+    add_list(s, DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS, d->out_channels, dnnl_f32,
+             d->weight_scales);
+    add_list(s, DNNL_ARG_ATTR_SCALES | DNNL_ARG_DST, 1, dnnl_f32, &d->dst.scale);
+    add_list(s, DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_DST, 1, dnnl_s32, &d->dst.zero_point);
 }
 
 static void enter(race *r, const layer *l, types t, const_dnnl_primitive_desc_t desc,
                   const format pair[2]) {
     const_dnnl_memory_desc_t src_desc = wanted(desc, dnnl_query_src_md);
     const_dnnl_memory_desc_t dst_desc = wanted(desc, dnnl_query_dst_md);
-    dnnl_memory_t given = wrap(tensor_desc(&l->src_shape, dnnl_f32, FIRST), l->src);
+    const bool bytes = t.tensors == dnnl_u8;
+    dnnl_memory_t given =
+        wrap(tensor_desc(&l->src_shape, bytes ? dnnl_u8 : dnnl_f32, FIRST),
+             bytes ? buffer_converted(&l->src_shape, l->src, CVP_U8, l->conv.src) : l->src);
     dnnl_memory_t src = copy_of(given, src_desc);
     dnnl_memory_t dst = allocate(dst_desc);
     step main = {.arg_count = 2, .args = {{DNNL_ARG_SRC, src}, {DNNL_ARG_DST, dst}}};
     check(dnnl_primitive_create(&main.primitive, desc));
     if (layer_is_conv(l)) {
-        dnnl_memory_t weights = wrap(weights_desc(l, dnnl_f32, true), l->weights);
+        dnnl_memory_t weights = bytes ? wrap(weights_desc(l, dnnl_s8, true), l->integer_weights)
+                                      : wrap(weights_desc(l, dnnl_f32, true), l->weights);
         main.args[main.arg_count++] = (dnnl_exec_arg_t){
             DNNL_ARG_WEIGHTS, copy_of(weights, wanted(desc, dnnl_query_weights_md))};
-        main.args[main.arg_count++] = (dnnl_exec_arg_t){DNNL_ARG_BIAS, wrap(bias_desc(l), l->bias)};
+        add_list(&main, DNNL_ARG_BIAS, l->conv.out_channels, dnnl_f32, l->bias);
+        if (bytes)
+            add_quantization(&main, &l->conv);
     }
 
     bool fixed = l->layouts == RULE_FIRST || l->layouts == RULE_LAST;
@@ -218,7 +258,7 @@ static void enter(race *r, const layer *l, types t, const_dnnl_primitive_desc_t 
     dnnl_memory_desc_t outer_src = tensor_desc(&l->src_shape, t.tensors, required);
     dnnl_memory_desc_t outer_dst = tensor_desc(&l->dst_shape, t.tensors, required);
     pipeline *p = buffer_new(sizeof *p);
-    *p = (pipeline){.layer = l, .result = dst};
+    *p = (pipeline){.layer = l, bytes, .result = dst};
     if (fixed && !dnnl_memory_desc_equal(outer_src, src_desc))
         p->steps[p->step_count++] = reorder(copy_of(given, outer_src), src);
     p->steps[p->step_count++] = main;
@@ -227,7 +267,10 @@ static void enter(race *r, const layer *l, types t, const_dnnl_primitive_desc_t 
         p->steps[p->step_count++] = reorder(dst, p->result);
     }
 
-    contender c = {.side = SIDE_PEER, .state = p, .run = run, .read = read_result};
+    contender c = {.side = layer_is_integer(l) && !bytes ? SIDE_CHECK : SIDE_PEER,
+                   .state = p,
+                   .run = run,
+                   .read = read_result};
     (void)snprintf(c.name, sizeof c.name, "onednn %s %s [%s>%s]%s", t.name, implementation(desc),
                    FORMAT_NAMES[pair[0]], FORMAT_NAMES[pair[1]],
                    p->step_count > 1 ? " + reorder" : "");
@@ -265,8 +308,12 @@ static bool enter_types(race *r, const layer *l, types t, bool desperate) {
         any_tuned |= descs[i] && !is_fallback(l, descs[i]);
     }
     for (int i = 0; i < PAIR_COUNT; i++)
-        if (descs[i] && ((desperate && !any_tuned) || !is_fallback(l, descs[i])))
+        if (descs[i] && ((desperate && !any_tuned) || !is_fallback(l, descs[i]))) {
             enter(r, l, t, descs[i], PAIRS[i]);
+            /* Beside an integer layer, float32 gives only the expected result. */
+            if (layer_is_integer(l) && t.tensors == dnnl_f32)
+                break;
+        }
     return any;
 }
 
@@ -275,8 +322,9 @@ void enter_onednn(race *r, const layer *l) {
     check(dnnl_set_primitive_cache_capacity(0));
     check(dnnl_engine_create(&engine, dnnl_cpu, 0));
     check(dnnl_stream_create(&stream, engine, dnnl_stream_default_flags));
-    if (!enter_types(r, l, FLOATS, true))
+    if (!enter_types(r, l, FLOATS, true) ||
+        (layer_is_integer(l) && !enter_types(r, l, BYTES, true)))
         fail("oneDNN does not compute this layer");
-    if (layer_is_narrow(l))
+    if (layer_is_narrow(l) && !layer_is_integer(l))
         enter_types(r, l, BFLOATS, false);
 }

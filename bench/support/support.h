@@ -22,9 +22,9 @@ void *buffer_new(size_t bytes);
 /** A buffer of repeatable values, uniform in (-scale, scale). */
 float *buffer_random(int64_t count, float scale);
 
-/** A new buffer that holds a channels-first float32 tensor in another type and layout. */
+/** A new buffer that holds a channels-first float32 tensor in another type and storage. */
 void *buffer_converted(const cvp_shape *shape, const float *values, cvp_type type,
-                       cvp_layout layout);
+                       cvp_storage storage);
 
 size_t tensor_bytes(const cvp_shape *shape, cvp_type type, cvp_layout layout);
 

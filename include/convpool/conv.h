@@ -58,7 +58,11 @@ typedef struct cvp_conv_desc {
     bool transposed;
     int64_t output_pad[CVP_MAX_RANK];
 
-    /** Of source, destination, residual, weights and bias; with `mixed_types`, of the source. */
+    /**
+     * Of source, destination, residual, weights and bias; with `mixed_types`, of the source. An
+     * 8-bit source makes an integer convolution, with 8-bit weights, an int32 bias, and a
+     * destination that is 8-bit, int32 or float32.
+     */
     cvp_type type;
     cvp_storage src, dst;
     cvp_weight_order weight_order;
@@ -79,10 +83,21 @@ typedef struct cvp_conv_desc {
 
     cvp_precision precision;
     /**
-     * What to multiply: "float32", "bfloat16" or "int16". NULL lets the cost model choose. One that
-     * the precision, the algorithm or the CPU rules out gives CVP_UNSUPPORTED.
+     * What to multiply: "float32", "bfloat16", "int16" or "int8". NULL lets the cost model choose.
+     * One that the precision, the algorithm or the CPU rules out gives CVP_UNSUPPORTED.
      */
     const char *operands;
+
+    /**
+     * For an integer convolution. Each count is 1 or `out_channels`. Zero points have the weights'
+     * type, and are all 0 with a count of 0. An int32 destination needs no scale of any kind.
+     */
+    const float *weight_scales;
+    const void *weight_zero_points;
+    int64_t weight_scale_count, weight_zero_point_count;
+    /** Of an 8-bit residual. */
+    float residual_scale;
+    int32_t residual_zero_point;
 } cvp_conv_desc;
 
 /** An immutable plan. Any number of threads may run it at once, each with its own workspace. */

@@ -1,4 +1,4 @@
-/* The oracle: slow, plain loops that sum in double and round once. */
+/* The oracle: slow, plain loops that sum in double and round once, or sum in integers. */
 #ifndef CONVPOOL_REFERENCE_H
 #define CONVPOOL_REFERENCE_H
 
@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-/** What cvp_conv_compute should give. Ignores `isa`, `algorithm` and `tile`. */
+/** What cvp_conv_compute should give. Ignores `isa`, `algorithm`, `tile` and `operands`. */
 CVP_API cvp_status cvp_conv_reference(const cvp_conv_desc *desc, const void *src,
                                       const void *weights, const void *bias, const void *residual,
                                       void *dst, cvp_error *error);

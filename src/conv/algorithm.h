@@ -23,9 +23,12 @@ typedef struct cvp_problem {
     /** Of the whole tensors, without data; in a transposed one, `dst` is the first phase. */
     cvp_view src, dst;
     /** What the epilogue has. */
-    bool curve, residual;
+    bool curve, residual, requantizes;
     /** The relative L2 error that a scaled product may add. */
     double tolerance;
+    /** In an integer layer: the largest magnitude of an input and of a weight, less their zero
+     * points; and of a sum, if the weights are no larger than evenly spread ones. */
+    double largest_input, largest_weight, likely_sum;
     /** Per axis: whether some phases have fewer taps. */
     bool uneven[CVP_AXES];
     /** Per axis: the Winograd tile asked for, or 0. */
@@ -113,6 +116,8 @@ typedef struct cvp_algorithm {
     void (*pack)(const cvp_problem *problem, const cvp_recipe *recipe, const cvp_filter *filter,
                  int64_t block, void *packed, float *scratch);
     void (*run)(const cvp_job *job, void *scratch);
+    /** For one that transforms: by how much its integer sums exceed the results. */
+    int64_t (*sum_factor)(const cvp_recipe *recipe);
     /** May be NULL. */
     const cvp_teamwork *teamwork;
     /** Writes the name of its tile or microtile, such as "6x64". */

@@ -1,6 +1,7 @@
 #include "conv/descriptor.h"
 
 #include "base/error.h"
+#include "conv/quantized.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -80,7 +81,8 @@ cvp_status cvp_check_conv(const cvp_conv_desc *desc, cvp_layer *layer, cvp_error
         layer->desc.dst_type = layer->desc.weight_type = desc->type;
     CVP_TRY(cvp_check_type("dst_type", layer->desc.dst_type, error));
     CVP_TRY(cvp_check_type("weight_type", layer->desc.weight_type, error));
-    return cvp_describe_tensor("dst", &dst, layer->desc.dst_type, desc->dst, &layer->dst, error);
+    CVP_TRY(cvp_describe_tensor("dst", &dst, layer->desc.dst_type, desc->dst, &layer->dst, error));
+    return cvp_check_quantized(layer, error);
 }
 
 cvp_status cvp_conv_infer_shape(const cvp_conv_desc *desc, cvp_shape *shape, cvp_error *error) {

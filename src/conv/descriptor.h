@@ -9,7 +9,7 @@
 #include <convpool/conv.h>
 
 typedef struct cvp_layer {
-    /** With every type filled in, and no pointer. */
+    /** With every type filled in, and no string. */
     cvp_conv_desc desc;
     cvp_tensor src, dst;
     cvp_axis axis[CVP_AXES];
@@ -20,5 +20,9 @@ cvp_status cvp_check_conv(const cvp_conv_desc *desc, cvp_layer *layer, cvp_error
 
 /** The epilogue that applies an activation. It points at `operand`, which this fills. */
 cvp_epilogue cvp_activation_epilogue(const cvp_activation *activation, float operand[CVP_BLOCK]);
+
+static inline bool cvp_has_curve(const cvp_activation *activation) {
+    return cvp_activation_epilogue(activation, (float[CVP_BLOCK]){0}).curve != CVP_NO_CURVE;
+}
 
 #endif

@@ -3,7 +3,6 @@
 #ifndef CVP_CONV_METHOD_H
 #define CVP_CONV_METHOD_H
 
-#include "conv/precision.h"
 #include "conv/rewrite.h"
 
 /**
@@ -15,6 +14,10 @@ typedef struct cvp_packed_layout {
     /** A hash of all that the order depends on, within one build. */
     uint64_t tag;
     int64_t channel_sets, tap_sets[CVP_AXES];
+    /** An integer layer's biases are those of all channels, with no gaps. They come once as given,
+     * and for a product on bytes once for each set of taps, less what the source's zero point adds.
+     */
+    int64_t bias_sets;
     /** Of one set. */
     int64_t bias_channels, bias_floats, balance_floats, weight_channels, weight_bytes;
     int64_t bytes;
@@ -35,12 +38,6 @@ typedef struct cvp_method {
     char name[80];
 } cvp_method;
 
-/** Whether it rounds operands or mixes windows, which hand-made filters cannot bear. */
-static inline bool cvp_approximates(const cvp_layer *layer, const cvp_algorithm *algorithm,
-                                    const cvp_gemm *gemm) {
-    return algorithm->transforms || cvp_rounds_operands(layer, gemm);
-}
-
 size_t cvp_method_workspace_bytes(const cvp_method *method, int workers);
 
 /** Cuts the grid into boxes, and sizes each worker's scratch for them; or if the workers do better
@@ -49,7 +46,8 @@ bool cvp_works_as_team(const cvp_method *method, cvp_team *team, cvp_split split
 
 /** Where the balance of a channel set starts, after the header. */
 static inline int64_t cvp_balance_offset(const cvp_packed_layout *packed, int64_t channel_set) {
-    return (packed->channel_sets * packed->bias_floats + channel_set * packed->balance_floats) *
+    return (packed->bias_sets * packed->channel_sets * packed->bias_floats +
+            channel_set * packed->balance_floats) *
            (int64_t)sizeof(float);
 }
 

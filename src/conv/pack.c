@@ -3,7 +3,10 @@
 #include "conv/algorithms/filter.h"
 #include "conv/phase.h"
 #include "conv/plan.h"
+#include "conv/precision.h"
+#include "conv/quantized.h"
 #include "conv/survey.h"
+#include "gemm/operands.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -39,8 +42,7 @@ static void find_balance(const cvp_weights *weights, const cvp_method *method, i
                          float *balance, float *scratch) {
     const int64_t outputs = method->packed.weight_channels,
                   inputs = method->posed.problem.in_channels;
-    const int64_t taps = block_floats(weights->layer) / CVP_BLOCK / inputs /
-                         (outputs / method->packed.bias_channels);
+    const int64_t taps = cvp_gathered_terms(weights->layer, &method->posed) / inputs;
     const cvp_filter filter = {
         scratch, inputs, {1, 1, taps}, taps * CVP_BLOCK, .tap_stride[2] = CVP_BLOCK};
     for (int64_t channel = 0; channel < outputs; channel += CVP_BLOCK) {
@@ -51,6 +53,46 @@ static void find_balance(const cvp_weights *weights, const cvp_method *method, i
     for (int64_t c = 0; c < inputs; c++)
         if (balance[c] > 0)
             balance[c] = fmaxf(balance[c] / 4 / sqrtf((float)(outputs * taps)), FLT_MIN);
+}
+
+/** A product on bytes leaves their zero point in, which adds that times the sum of the weights. */
+static void compensate(const cvp_filter *filter, int zero, int64_t count, uint32_t *bias,
+                       float *scratch) {
+    cvp_copy_taps(filter, CVP_BLOCK, scratch);
+    uint32_t sums[CVP_BLOCK] = {0};
+    for (int64_t term = 0; term < filter->in_channels * cvp_volume(filter->taps); term++)
+        for (int lane = 0; lane < CVP_BLOCK; lane++)
+            sums[lane] += (uint32_t)(int32_t)*scratch++;
+    for (int64_t lane = 0; lane < count; lane++)
+        bias[lane] -= (uint32_t)zero * sums[lane];
+}
+
+static void pack_bias(const cvp_weights *weights, const cvp_packed_layout *layout, const void *bias,
+                      float *body) {
+    const cvp_conv_desc *desc = &weights->layer->desc;
+    if (cvp_is_integer_layer(weights->layer)) {
+        for (int64_t set = 0; set < layout->bias_sets; set++)
+            memcpy(body + set * layout->channel_sets * layout->bias_floats, bias,
+                   (size_t)desc->out_channels * sizeof(int32_t));
+        return;
+    }
+    weights->kernels->load_plane(&(cvp_patch){.data = (void *)bias,
+                                              .scratch = body,
+                                              .rows = layout->channel_sets,
+                                              .pixels = layout->bias_channels,
+                                              .row_stride = layout->bias_channels,
+                                              .pixel_stride = 1,
+                                              .scratch_row_stride = layout->bias_floats,
+                                              .type = desc->weight_type});
+}
+
+/** Whether the weights are not among those that `method` suits. */
+static bool needs_fallback(const cvp_weights *weights, const cvp_method *method, float *scratch) {
+    const cvp_problem *problem = &method->posed.problem;
+    if (!cvp_is_integer_layer(weights->layer))
+        return cvp_needs_direct_sum(weights, &method->posed, scratch);
+    return cvp_largest_integer_norm(weights, scratch) * problem->largest_input >
+           cvp_exact_up_to(problem, method->algorithm, &method->recipe);
 }
 
 static void pack_set(const cvp_weights *weights, const cvp_method *method, int64_t set, char *body,
@@ -74,6 +116,14 @@ static void pack_set(const cvp_weights *weights, const cvp_method *method, int64
                                             channel / CVP_BLOCK,
                                             body + cvp_weights_offset(packed, set, tap_set++),
                                             scratch + block_floats(weights->layer));
+                    if (packed->bias_sets > 1)
+                        compensate(&filter,
+                                   cvp_operand_zero(posed->problem.gemm, &posed->problem.src),
+                                   cvp_min(CVP_BLOCK, packed->weight_channels - channel),
+                                   (uint32_t *)body +
+                                       tap_set * packed->channel_sets * packed->bias_floats +
+                                       set * packed->bias_channels + channel,
+                                   scratch + block_floats(weights->layer));
                 }
     }
 }
@@ -82,34 +132,30 @@ cvp_status cvp_conv_pack(const cvp_conv *conv, const void *weights, const void *
                          cvp_error *error) {
     CVP_REQUIRE(conv, error);
     const cvp_layer *layer = &conv->layer;
-    const size_t element = cvp_type_bytes(layer->desc.weight_type);
+    const bool integer = cvp_is_integer_layer(layer);
+    const size_t element = cvp_type_bytes(layer->desc.weight_type),
+                 bias_element = integer ? sizeof(int32_t) : element;
     const cvp_buffer buffers[] = {
         {"packed", packed, conv->packed_bytes, .alignment = sizeof(float), .written = true},
         {"weights", weights, (size_t)layer->weight_count * element, .alignment = element},
-        {"bias", bias, bias ? (size_t)layer->desc.out_channels * element : 0,
-         .alignment = element}};
+        {"bias", bias, bias ? (size_t)layer->desc.out_channels * bias_element : 0,
+         .alignment = bias_element}};
     CVP_TRY(cvp_check_buffers(buffers, 3, error));
     const cvp_method *method = conv->method;
     const cvp_weights given = {layer, method->posed.problem.kernels, weights};
-    double norm;
-    CVP_TRY(cvp_measure_weights(&given, &norm, error));
+    double norm = 0;
+    if (!integer)
+        CVP_TRY(cvp_measure_weights(&given, &norm, error));
     float *scratch = malloc((size_t)((1 + CVP_AXES) * block_floats(layer)) * sizeof *scratch);
     if (!scratch)
         return CVP_NO_MEMORY(error, "packing");
-    if (conv->methods > 1 && cvp_needs_direct_sum(&given, &method->posed, scratch))
+    if (conv->methods > 1 && needs_fallback(&given, method, scratch))
         method++;
 
     const cvp_packed_layout *layout = &method->packed;
     char *body = (char *)memset(packed, 0, conv->packed_bytes) + sizeof(cvp_packed_header);
     if (bias)
-        given.kernels->load_plane(&(cvp_patch){.data = (void *)bias,
-                                               .scratch = (float *)body,
-                                               .rows = layout->channel_sets,
-                                               .pixels = layout->bias_channels,
-                                               .row_stride = layout->bias_channels,
-                                               .pixel_stride = 1,
-                                               .scratch_row_stride = layout->bias_floats,
-                                               .type = layer->desc.weight_type});
+        pack_bias(&given, layout, bias, (float *)body);
     for (int64_t set = 0; set < layout->channel_sets; set++)
         pack_set(&given, method, set, body, scratch);
     free(scratch);

@@ -1,6 +1,7 @@
 #include "conv/packed.h"
 
 #include "conv/phase.h"
+#include "conv/quantized.h"
 
 #include <stddef.h>
 #include <string.h>
@@ -37,6 +38,8 @@ static uint64_t tag_of(const cvp_layer *layer, const cvp_method *method) {
                              gemm->features,
                              gemm->operands,
                              d->weight_type,
+                             layer->src.view.zero_point,
+                             cvp_is_quantized(d->type) ? d->type : 0,
                              d->transposed,
                              d->groups,
                              d->in_channels,
@@ -53,6 +56,8 @@ static uint64_t tag_of(const cvp_layer *layer, const cvp_method *method) {
                                   recipe->taps[a]};
         tag = mix(tag, hash(window, sizeof window));
     }
+    for (int64_t c = 0; cvp_is_integer_layer(layer) && c < d->weight_zero_point_count; c++)
+        tag = mix(tag, (uint64_t)cvp_weight_zero_point(d, c));
     for (const char *letter = method->algorithm->name; *letter; letter++)
         tag = mix(tag, (uint64_t)*letter);
     return tag;
@@ -75,10 +80,13 @@ cvp_status cvp_lay_out_packed(const cvp_layer *layer, cvp_method *method, cvp_er
         packed->tap_sets[a] = desc->transposed ? cvp_tap_sets(&posed->axis[a]) : 1;
     if (posed->rewrite.overlap_adds)
         packed->tap_sets[2] = 1;
-    const int64_t bytes =
-        cvp_times(packed->channel_sets,
-                  (packed->bias_floats + packed->balance_floats) * (int64_t)sizeof(float) +
-                      cvp_times(packed->weight_bytes, cvp_volume(packed->tap_sets)));
+    packed->bias_sets =
+        1 + (cvp_is_quantized(posed->problem.gemm->operands) ? cvp_volume(packed->tap_sets) : 0);
+    const int64_t floats =
+        cvp_times(packed->bias_sets, packed->bias_floats) + packed->balance_floats;
+    const int64_t bytes = cvp_times(
+        packed->channel_sets, cvp_times(floats, sizeof(float)) +
+                                  cvp_times(packed->weight_bytes, cvp_volume(packed->tap_sets)));
     if (bytes > CVP_MAX_ELEMENTS * CVP_CACHE_LINE)
         return CVP_INVALID(error, "kernel and channels make more than 2^52 packed weights");
     packed->bytes = (int64_t)sizeof(cvp_packed_header) + bytes;

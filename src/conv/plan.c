@@ -3,6 +3,8 @@
 
 #include "conv/algorithms/algorithms.h"
 #include "conv/overlap.h"
+#include "conv/precision.h"
+#include "conv/quantized.h"
 #include "cpu/dispatch.h"
 
 #include <math.h>
@@ -25,13 +27,17 @@ typedef struct wishes {
     const char *operands;
 } wishes;
 
+static const char *operands_name(const cvp_gemm *gemm) {
+    return cvp_traits(gemm->operands == CVP_U8 ? CVP_I8 : gemm->operands).name;
+}
+
 static cvp_status read_operands(const char *name, const char **operands, cvp_error *error) {
-    static const cvp_type types[] = {CVP_F32, CVP_BF16, CVP_I16};
+    static const cvp_type types[] = {CVP_F32, CVP_BF16, CVP_I16, CVP_I8};
     for (size_t i = 0; i < sizeof types / sizeof *types && name; i++)
         if (strcasecmp(name, cvp_traits(types[i]).name) == 0)
             *operands = cvp_traits(types[i]).name;
     if (name && !*operands)
-        return CVP_INVALID(error, "operands is \"%.40s\"; must be float32, bfloat16 or int16",
+        return CVP_INVALID(error, "operands is \"%.40s\"; must be float32, bfloat16, int16 or int8",
                            name);
     return CVP_OK;
 }
@@ -78,23 +84,27 @@ static void try_algorithms(cvp_conv *conv, const cvp_posed *posed, wishes wished
     const cvp_problem *problem = &posed->problem;
     const cvp_algorithm *forced = wished.algorithm;
     const bool wished_operands =
-        !wished.operands || strcmp(wished.operands, cvp_traits(problem->gemm->operands).name) == 0;
+        !wished.operands || strcmp(wished.operands, operands_name(problem->gemm)) == 0;
     const double pixels = (double)cvp_volume(posed->dst.size),
                  problems = count_problems(&conv->layer, posed);
     const double adding = posed->rewrite.overlap_adds ? cvp_overlap_add_cycles(posed) : 0;
     const double scattering = posed->rewrite.undilated_axes ? problem->machine->sub_grid_factor : 1;
     for (int i = 0; i < ALGORITHM_COUNT; i++) {
         const cvp_algorithm *algorithm = algorithms[i];
-        if ((forced && algorithm != forced && !forced->transforms) ||
+        if ((forced && algorithm != forced && !forced->transforms &&
+             !cvp_is_integer_layer(&conv->layer)) ||
             (cvp_is_narrow(problem->gemm) && !algorithm->uses_gemm))
             continue;
         cvp_recipe recipe = {0};
         const double groups = algorithm->spans_groups ? 1 : (double)problem->groups;
         const double cycles =
             problems * (scattering * groups * algorithm->choose(problem, &recipe) + adding);
-        if (wished_operands && (!forced || algorithm == forced))
+        const cvp_suitability suits = cycles < INFINITY
+                                          ? cvp_suits(&conv->layer, problem, algorithm, &recipe)
+                                          : CVP_NO_WEIGHTS;
+        if (suits != CVP_NO_WEIGHTS && wished_operands && (!forced || algorithm == forced))
             keep_cheaper(&conv->method[0], posed, algorithm, &recipe, cycles / pixels);
-        if (!cvp_approximates(&conv->layer, algorithm, problem->gemm))
+        if (suits == CVP_ANY_WEIGHTS)
             keep_cheaper(&conv->method[1], posed, algorithm, &recipe, cycles / pixels);
     }
 }
@@ -124,7 +134,7 @@ static void schedule(const cvp_layer *layer, cvp_method *method) {
     const bool narrow = cvp_is_narrow(problem->gemm);
     if (narrow || posed->rewrite.overlap_adds || posed->rewrite.undilated_axes)
         (void)snprintf(name + length, sizeof method->name - length, "%s%s%s", narrow ? " in " : "",
-                       narrow ? cvp_traits(problem->gemm->operands).name : "",
+                       narrow ? operands_name(problem->gemm) : "",
                        posed->rewrite.overlap_adds     ? " with overlap-add"
                        : posed->rewrite.undilated_axes ? " on sub-grids"
                                                        : "");
@@ -137,7 +147,7 @@ cvp_status cvp_plan_conv(const cvp_conv_desc *desc, const cvp_machine *machine, 
     cvp_problem *problem = &posed.problem;
     CVP_TRY(cvp_select_kernels(desc->isa, &problem->kernels, error));
     problem->machine = machine ? machine : cvp_machine_for(problem->kernels);
-    problem->tolerance = cvp_tolerance(&conv->layer);
+    cvp_set_bounds(&conv->layer, problem);
     wishes wished = {0};
     CVP_TRY(read_forced(desc, problem, &wished.algorithm, error));
     CVP_TRY(read_operands(desc->operands, &wished.operands, error));
@@ -149,6 +159,9 @@ cvp_status cvp_plan_conv(const cvp_conv_desc *desc, const cvp_machine *machine, 
     for (int g = 0, count = cvp_list_gemms(&conv->layer, problem->kernels, gemms); g < count; g++)
         for (int i = 0; i < rewrite_count; i++) {
             problem->gemm = gemms[g];
+            /* Overlap-add sums floats. */
+            if (rewrites[i].overlap_adds && cvp_sum_type(gemms[g]) != CVP_F32)
+                continue;
             cvp_pose(&conv->layer, rewrites[i], &posed);
             try_algorithms(conv, &posed, wished);
         }
@@ -159,7 +172,8 @@ cvp_status cvp_plan_conv(const cvp_conv_desc *desc, const cvp_machine *machine, 
                            wished.operands ? " with operands " : "",
                            wished.operands ? wished.operands : "",
                            wished.algorithm == &cvp_winograd ? " and tile" : "");
-    conv->methods = 1 + cvp_approximates(&conv->layer, best->algorithm, best->posed.problem.gemm);
+    conv->methods = 1 + (cvp_suits(&conv->layer, &best->posed.problem, best->algorithm,
+                                   &best->recipe) != CVP_ANY_WEIGHTS);
     conv->packed_bytes = 0;
     for (cvp_method *method = conv->method; method < conv->method + conv->methods; method++) {
         CVP_TRY(cvp_lay_out_packed(&conv->layer, method, error));
@@ -170,10 +184,12 @@ cvp_status cvp_plan_conv(const cvp_conv_desc *desc, const cvp_machine *machine, 
 }
 
 static cvp_status publish(const cvp_conv *draft, cvp_conv **conv, cvp_error *error) {
-    cvp_conv *copy = malloc(sizeof *copy);
+    cvp_conv *copy = malloc(sizeof *copy + cvp_scale_bytes(&draft->layer));
     if (!copy)
         return CVP_NO_MEMORY(error, "the plan");
     *copy = *draft;
+    if (cvp_is_integer_layer(&copy->layer))
+        cvp_keep_scales(&copy->layer, copy->multipliers);
     *conv = copy;
     return CVP_OK;
 }

@@ -6,10 +6,12 @@
 
 struct cvp_conv {
     cvp_layer layer;
-    /** The cheapest method and, if that approximates, the cheapest that does not. */
+    /** The cheapest method and, unless that suits any weights, the cheapest that does. */
     cvp_method method[2];
     int methods;
     size_t packed_bytes;
+    /** For an integer layer, as cvp_keep_scales leaves them. */
+    float multipliers[];
 };
 
 /** cvp_conv_create on any machine; NULL means the back end's own. */

@@ -1,6 +1,9 @@
 #include "conv/precision.h"
 
+#include "conv/quantized.h"
 #include "cpu/dispatch.h"
+
+#include <math.h>
 
 static bool holds_bfloats(const cvp_conv_desc *desc) {
     return desc->type == CVP_BF16 && desc->weight_type == CVP_BF16;
@@ -14,6 +17,12 @@ int cvp_list_gemms(const cvp_layer *layer, const cvp_kernels *kernels,
         desc->precision == CVP_REDUCED_PRECISION || (coarse && desc->type == CVP_BF16);
     int count = 0;
     gemms[count++] = cvp_select_gemm(kernels, CVP_F32, false);
+    if (cvp_is_integer_layer(layer)) {
+        gemms[count++] = cvp_select_gemm(kernels, CVP_I16, false);
+        const cvp_gemm *bytes = cvp_select_gemm(kernels, CVP_U8, false);
+        gemms[count] = bytes ? bytes : cvp_select_gemm(kernels, CVP_I8, false);
+        return count + (gemms[count] && cvp_has_symmetric_weights(layer));
+    }
     if (!allowed)
         return count;
     gemms[count++] = cvp_select_gemm(kernels, CVP_I16, true);
@@ -24,12 +33,44 @@ int cvp_list_gemms(const cvp_layer *layer, const cvp_kernels *kernels,
     return count;
 }
 
-bool cvp_rounds_operands(const cvp_layer *layer, const cvp_gemm *gemm) {
-    return gemm->scaled || (gemm->operands == CVP_BF16 && !holds_bfloats(&layer->desc));
+static double largest_sum(const cvp_layer *layer, const cvp_problem *problem) {
+    return problem->largest_input * problem->largest_weight * (double)layer->weight_count /
+           (double)layer->desc.out_channels;
 }
 
-/* The bounds are 3e-3, and 2.5e-3 of which the result's own rounding leaves 1.8e-3. The rest is a
- * margin for data that cancels more than the model's. */
-double cvp_tolerance(const cvp_layer *layer) {
-    return layer->desc.dst_type == CVP_BF16 ? 1.4e-3 : 2.2e-3;
+void cvp_set_bounds(const cvp_layer *layer, cvp_problem *problem) {
+    /* The bounds are 3e-3, and 2.5e-3 of which the result's own rounding leaves 1.8e-3. The rest is
+     * a margin for data that cancels more than the model's. */
+    problem->tolerance = layer->desc.dst_type == CVP_BF16 ? 1.4e-3 : 2.2e-3;
+    if (!cvp_is_integer_layer(layer))
+        return;
+    problem->largest_input = cvp_largest_input(layer);
+    problem->largest_weight = cvp_largest_weight(layer);
+    /* Evenly spread weights reach half, give or take. */
+    problem->likely_sum = 0.55 * largest_sum(layer, problem);
+}
+
+double cvp_exact_up_to(const cvp_problem *problem, const cvp_algorithm *algorithm,
+                       const cvp_recipe *recipe) {
+    if (!cvp_is_narrow(problem->gemm))
+        return algorithm->transforms ? 0 : 0x1p24;
+    if (!algorithm->transforms)
+        return INFINITY;
+    /* An odd factor has an inverse, and so takes no room. */
+    const int64_t factor = algorithm->sum_factor(recipe);
+    return (double)INT32_MAX / (double)(factor & -factor) - 1;
+}
+
+cvp_suitability cvp_suits(const cvp_layer *layer, const cvp_problem *problem,
+                          const cvp_algorithm *algorithm, const cvp_recipe *recipe) {
+    if (cvp_is_integer_layer(layer)) {
+        const double limit = cvp_exact_up_to(problem, algorithm, recipe);
+        return limit >= largest_sum(layer, problem) ? CVP_ANY_WEIGHTS
+               : limit >= problem->likely_sum       ? CVP_USUAL_WEIGHTS
+                                                    : CVP_NO_WEIGHTS;
+    }
+    const cvp_gemm *gemm = problem->gemm;
+    const bool rounds =
+        gemm->scaled || (gemm->operands == CVP_BF16 && !holds_bfloats(&layer->desc));
+    return rounds || algorithm->transforms ? CVP_USUAL_WEIGHTS : CVP_ANY_WEIGHTS;
 }

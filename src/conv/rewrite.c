@@ -71,7 +71,7 @@ static void pose_overlap_add(cvp_problem *p, const cvp_axis *width) {
     p->out_channels *= width->taps;
     const int64_t size[CVP_AXES] = {p->axis[0].out, p->axis[1].out, width->in};
     p->dst = cvp_pixel_scratch(NULL, p->out_channels, size);
-    p->curve = p->residual = false;
+    p->curve = p->residual = p->requantizes = false;
 }
 
 void cvp_pose(const cvp_layer *layer, cvp_rewrite rewrite, cvp_posed *posed) {
@@ -83,8 +83,8 @@ void cvp_pose(const cvp_layer *layer, cvp_rewrite rewrite, cvp_posed *posed) {
     p->in_channels = desc->in_channels / desc->groups;
     p->out_channels = desc->out_channels / desc->groups;
     p->residual = desc->residual;
-    p->curve =
-        cvp_activation_epilogue(&desc->activation, (float[CVP_BLOCK]){0}).curve != CVP_NO_CURVE;
+    p->curve = cvp_has_curve(&desc->activation);
+    p->requantizes = cvp_is_quantized(desc->type);
     p->src = layer->src.view;
     posed->dst = layer->dst.view;
     for (int a = 0; a < CVP_AXES; a++)

@@ -29,7 +29,7 @@ enum { CVP_MOST_REWRITES = 3 };
 /** Lists those that are worth trying, the plain one first, and gives their number. */
 int cvp_list_rewrites(const cvp_layer *layer, cvp_rewrite rewrites[CVP_MOST_REWRITES]);
 
-/** Fills in `posed`, except for the kernels, product, machine, tolerance and tile of its problem.
+/** Fills in `posed`, except for the kernels, product, machine, bounds and tile of its problem.
  */
 void cvp_pose(const cvp_layer *layer, cvp_rewrite rewrite, cvp_posed *posed);
 

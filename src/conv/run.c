@@ -3,6 +3,7 @@
 #include "conv/overlap.h"
 #include "conv/phase.h"
 #include "conv/plan.h"
+#include "conv/quantized.h"
 
 #include <float.h>
 #include <math.h>
@@ -21,11 +22,19 @@ typedef struct invocation {
     const cvp_team *team;
 } invocation;
 
-static void run_job(const invocation *call, const cvp_job *job, void *scratch) {
+static void run_job(const invocation *call, cvp_job *job, int64_t tap_set, void *scratch) {
+    const cvp_packed_layout *packed = &call->method->packed;
+    cvp_requantization compensated;
+    if (packed->bias_sets > 1) {
+        compensated = *job->epilogue.requantization;
+        compensated.bias += (1 + tap_set) * packed->channel_sets * packed->bias_floats;
+        job->epilogue.requantization = &compensated;
+    }
     if (call->team)
         call->method->algorithm->teamwork->run(job, call->team);
     else
         call->method->algorithm->run(job, scratch);
+    job->epilogue.requantization = call->epilogue.requantization;
 }
 
 /** Outputs that no tap reaches are the epilogue of zero. */
@@ -72,7 +81,7 @@ static void run_phases(const invocation *call, const cvp_job *whole, const cvp_r
         } else if (overlap_adds) {
             cvp_overlap_add(method, &job, box[2], scratch);
         } else {
-            run_job(call, &job, scratch);
+            run_job(call, &job, set, scratch);
         }
     }
 }
@@ -107,7 +116,10 @@ static void run_task(const void *context, const cvp_range box[CVP_GRID_AXES], vo
     job.weights = call->packed + cvp_weights_offset(packed, set, 0);
     if (packed->balance_floats)
         job.balance = (const float *)(call->packed + cvp_balance_offset(packed, set));
-    job.epilogue.bias = (const float *)call->packed + set * packed->bias_floats;
+    if (job.epilogue.requantization)
+        job.epilogue.channel = set * packed->bias_channels;
+    else
+        job.epilogue.bias = (const float *)call->packed + set * packed->bias_floats;
     if (packed->channel_sets > 1) {
         cvp_select_channels(&job.src, set * problem->in_channels, problem->in_channels);
         cvp_select_channels(&job.dst, set * problem->out_channels, problem->out_channels);
@@ -119,7 +131,7 @@ static void run_task(const void *context, const cvp_range box[CVP_GRID_AXES], vo
         run_phases(call, &job, space, 0, 0, scratch);
     else if (cvp_crop_axis(&job, 0, space[0]) && cvp_crop_axis(&job, 1, space[1]) &&
              cvp_crop_axis(&job, 2, space[2]))
-        run_job(call, &job, scratch);
+        run_job(call, &job, 0, scratch);
 }
 
 static cvp_status check_args(const cvp_conv *conv, const cvp_conv_args *args, int workers,
@@ -161,6 +173,13 @@ cvp_status cvp_conv_run(const cvp_conv *conv, const cvp_conv_args *args,
                        header.weight_norm < FLT_MAX ? (float)header.weight_norm : INFINITY,
                        .epilogue = cvp_activation_epilogue(&conv->layer.desc.activation, operand)};
     call.epilogue.residual = args->residual;
+    cvp_requantization requantization;
+    if (cvp_is_integer_layer(&conv->layer)) {
+        requantization = cvp_requantize_layer(&conv->layer, conv->multipliers, &call.epilogue);
+        requantization.bias = (const int32_t *)call.packed;
+        requantization.sums = cvp_sum_type(method->posed.problem.gemm);
+        call.epilogue.requantization = &requantization;
+    }
     cvp_team team =
         cvp_grid_team(&method->grid, method->posed.problem.machine, args->workspace, executor);
     cvp_split split[CVP_GRID_AXES];

@@ -1,5 +1,7 @@
 #include "conv/weights.h"
 
+#include "conv/quantized.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -96,4 +98,27 @@ void cvp_gather_filters(const cvp_weights *weights, const cvp_posed *posed, int6
         cvp_copy(weights->kernels, &from, &to, NULL);
         lane += from.channels;
     }
+    if (!cvp_is_integer_layer(weights->layer) || !desc->weight_zero_point_count)
+        return;
+    float zeros[CVP_BLOCK] = {0};
+    for (int64_t lane = 0; lane < count; lane++)
+        zeros[lane] = (float)cvp_weight_zero_point(desc, (first + lane) % desc->out_channels);
+    for (int64_t term = 0; term < cvp_gathered_terms(weights->layer, posed); term++)
+        for (int lane = 0; lane < CVP_BLOCK; lane++)
+            *block++ -= zeros[lane];
+}
+
+double cvp_largest_integer_norm(const cvp_weights *weights, float *scratch) {
+    const int64_t outputs = weights->layer->desc.out_channels;
+    double largest = 0;
+    for (int64_t first = 0; first < outputs; first += CVP_BLOCK) {
+        cvp_gather_filters(weights, NULL, first, cvp_min(outputs - first, CVP_BLOCK), scratch);
+        double norms[CVP_BLOCK] = {0};
+        for (int64_t term = 0; term < cvp_gathered_terms(weights->layer, NULL); term++)
+            for (int lane = 0; lane < CVP_BLOCK; lane++)
+                norms[lane] += fabsf(scratch[term * CVP_BLOCK + lane]);
+        for (int lane = 0; lane < CVP_BLOCK; lane++)
+            largest = fmax(largest, norms[lane]);
+    }
+    return largest;
 }

@@ -30,7 +30,7 @@ static cvp_status check_input(const cvp_ints *x, cvp_type type, const char *data
                               cvp_error *error) {
     if (!cvp_text_is(data_format, "NCDHW"))
         return cvp_refuse_text("data_format", data_format, "NCDHW", error);
-    CVP_TRY(cvp_check_type("type", type, error));
+    CVP_TRY(cvp_check_float_type("type", type, error));
     return cvp_check_dims("x", x, SPATIAL + RANK, true, error);
 }
 

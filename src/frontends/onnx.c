@@ -1,8 +1,10 @@
 #include "base/geometry.h"
 #include "frontends/arguments.h"
+#include "layout/quantization.h"
 
 #include <convpool/onnx.h>
 
+#include <inttypes.h>
 #include <string.h>
 
 /* Shapes hold two sizes before the spatial ones. */
@@ -13,25 +15,30 @@ cvp_onnx_node cvp_onnx_defaults(const char *op_type) {
         .op_type = op_type, .elem_type = CVP_ONNX_FLOAT, .auto_pad = "NOTSET", .group = 1};
 }
 
-static cvp_status read_input(const cvp_onnx_node *node, cvp_shape *x, cvp_type *type,
+enum { FLOATS = 1, BYTES = 2 };
+
+static cvp_status read_type(const char *name, int given, int kinds, cvp_type *type,
+                            cvp_error *error) {
+    if (given < 1)
+        return CVP_INVALID(error, "%s is %d; must be a TensorProto.DataType", name, given);
+    for (*type = 0; *type < CVP_I32; ++*type)
+        if (cvp_traits(*type).onnx == given && kinds & (cvp_is_quantized(*type) ? BYTES : FLOATS))
+            return CVP_OK;
+    return CVP_DECLINE(error, "%s is %d; this operator is computed only for %s%s%s", name, given,
+                       kinds & FLOATS ? "FLOAT (1), FLOAT16 (10), BFLOAT16 (16)" : "",
+                       kinds == (FLOATS | BYTES) ? ", " : "",
+                       kinds & BYTES ? "UINT8 (2), INT8 (3)" : "");
+}
+
+static cvp_status read_input(const cvp_onnx_node *node, int kinds, cvp_shape *x, cvp_type *type,
                              cvp_error *error) {
-    if (node->elem_type < 1)
-        return CVP_INVALID(error, "elem_type is %d; must be a TensorProto.DataType",
-                           node->elem_type);
-    int known = 0;
-    while (known < CVP_TYPES && cvp_traits((cvp_type)known).onnx != node->elem_type)
-        known++;
-    if (known == CVP_TYPES)
-        return CVP_DECLINE(
-            error, "elem_type is %d; only FLOAT (1), FLOAT16 (10) and BFLOAT16 (16) are computed",
-            node->elem_type);
+    CVP_TRY(read_type("elem_type", node->elem_type, kinds, type, error));
     if (node->x.count <= SPATIAL)
         return CVP_INVALID(error, "X has rank %zu; must have at least rank 3", node->x.count);
     if (node->x.count > SPATIAL + CVP_MAX_RANK)
         return CVP_DECLINE(error, "X has rank %zu; only ranks 3 to 5 are computed", node->x.count);
     CVP_TRY(cvp_check_dims("X", &node->x, (int)node->x.count, true, error));
 
-    *type = (cvp_type)known;
     *x = (cvp_shape){.rank = (int)node->x.count - SPATIAL,
                      .batch = node->x.values[0],
                      .channels = node->x.values[1]};
@@ -131,16 +138,60 @@ static cvp_status fit_output_shape(const cvp_onnx_node *node, cvp_conv_desc *con
     return CVP_OK;
 }
 
+static cvp_status check_per_channel(const char *name, const void *values, int64_t count,
+                                    const cvp_conv_desc *conv, cvp_error *error) {
+    if (count != 1 && count != conv->out_channels)
+        return CVP_INVALID(error, "%s has %" PRId64 " values; must have 1, or W.shape[0]", name,
+                           count);
+    return values ? CVP_OK : CVP_INVALID(error, "%s is NULL", name);
+}
+
+/** For ConvInteger, and if `scaled` for QLinearConv. */
+static cvp_status read_quantization(const cvp_onnx_node *node, bool scaled, cvp_conv_desc *conv,
+                                    cvp_error *error) {
+    conv->mixed_types = true;
+    conv->dst_type = CVP_I32;
+    CVP_TRY(read_type("w_type", node->w_type ? node->w_type : node->elem_type, BYTES,
+                      &conv->weight_type, error));
+    CVP_TRY(cvp_check_zero_point("x_zero_point", node->x_zero_point, conv->type, error));
+    if (node->w_zero_point_count)
+        CVP_TRY(check_per_channel("w_zero_point", node->w_zero_point, node->w_zero_point_count,
+                                  conv, error));
+    conv->src.zero_point = node->x_zero_point;
+    conv->weight_zero_points = node->w_zero_point;
+    conv->weight_zero_point_count = node->w_zero_point_count;
+    if (!scaled)
+        return node->b.count ? CVP_INVALID(error, "B is given, but ConvInteger has none") : CVP_OK;
+
+    CVP_TRY(read_type("y_type", node->y_type ? node->y_type : node->elem_type, BYTES,
+                      &conv->dst_type, error));
+    CVP_TRY(cvp_check_scale("x_scale", node->x_scale, error));
+    CVP_TRY(cvp_check_scale("y_scale", node->y_scale, error));
+    CVP_TRY(cvp_check_zero_point("y_zero_point", node->y_zero_point, conv->dst_type, error));
+    CVP_TRY(check_per_channel("w_scale", node->w_scale, node->w_scale_count, conv, error));
+    for (int64_t c = 0; c < node->w_scale_count; c++)
+        CVP_TRY(cvp_check_scale("w_scale", node->w_scale[c], error));
+    conv->src.scale = node->x_scale;
+    conv->dst.scale = node->y_scale;
+    conv->dst.zero_point = node->y_zero_point;
+    conv->weight_scales = node->w_scale;
+    conv->weight_scale_count = node->w_scale_count;
+    return CVP_OK;
+}
+
 cvp_status cvp_onnx_describe_conv(const cvp_onnx_node *node, cvp_conv_desc *desc,
                                   cvp_error *error) {
     CVP_REQUIRE(node, error);
     const bool transposed = cvp_text_is(node->op_type, "ConvTranspose");
-    if (!transposed && !cvp_text_is(node->op_type, "Conv"))
-        return cvp_refuse_text("op_type", node->op_type, "Conv or ConvTranspose", error);
+    const bool scaled = cvp_text_is(node->op_type, "QLinearConv"),
+               integer = scaled || cvp_text_is(node->op_type, "ConvInteger");
+    if (!transposed && !integer && !cvp_text_is(node->op_type, "Conv"))
+        return cvp_refuse_text("op_type", node->op_type,
+                               "Conv, ConvTranspose, QLinearConv or ConvInteger", error);
 
     cvp_shape x;
     cvp_type type;
-    CVP_TRY(read_input(node, &x, &type, error));
+    CVP_TRY(read_input(node, integer ? BYTES : FLOATS, &x, &type, error));
     cvp_conv_desc conv = cvp_conv_defaults(x.rank);
     conv.type = type;
     conv.transposed = transposed;
@@ -152,6 +203,8 @@ cvp_status cvp_onnx_describe_conv(const cvp_onnx_node *node, cvp_conv_desc *desc
     CVP_TRY(read_channels(node, &conv, error));
     CVP_TRY(read_kernel(node, x.rank, conv.window.kernel, error));
     CVP_TRY(read_window(node, x.rank, &conv.window, error));
+    if (integer)
+        CVP_TRY(read_quantization(node, scaled, &conv, error));
     if (transposed) {
         CVP_TRY(read_attribute("output_padding", &node->output_padding, x.rank, 0, conv.output_pad,
                                error));
@@ -185,9 +238,10 @@ cvp_status cvp_onnx_describe_pool(const cvp_onnx_node *node, cvp_pool_desc *desc
 
     cvp_shape x;
     cvp_type type;
-    CVP_TRY(read_input(node, &x, &type, error));
+    CVP_TRY(read_input(node, max && !global ? FLOATS | BYTES : FLOATS, &x, &type, error));
     cvp_pool_desc pool = cvp_pool_defaults(x.rank, max ? CVP_POOL_MAX : CVP_POOL_AVERAGE);
     pool.type = type;
+    pool.src.scale = pool.dst.scale = 1;
     pool.batch = x.batch;
     pool.channels = x.channels;
     memcpy(pool.size, x.size, sizeof x.size);

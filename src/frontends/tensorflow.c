@@ -85,7 +85,7 @@ cvp_status cvp_tf_describe_conv2d(const cvp_tf_conv2d *op, cvp_conv_desc *desc, 
         return cvp_refuse_text("data_format", op->data_format, "NHWC or NCHW", error);
     const axis_order order = {.channels = last ? 3 : 1, .height = last ? 1 : 2};
 
-    CVP_TRY(cvp_check_type("type", op->type, error));
+    CVP_TRY(cvp_check_float_type("type", op->type, error));
     if (op->input.count > 4)
         return CVP_DECLINE(error, "input has rank %zu; merge its batch axes into one",
                            op->input.count);

@@ -3,6 +3,7 @@
 void cvp_narrow(const cvp_operand_format *format, cvp_narrowing pixels, int64_t channels) {
     const cvp_gemm *gemm = format->gemm;
     pixels.dst_type = gemm->operands;
+    pixels.dst_zero = format->zero;
     for (int64_t c = 0; c < channels; c += format->run_channels) {
         pixels.channels = (int)cvp_min(format->run_channels, channels - c);
         pixels.terms = (int)cvp_run_terms(gemm, pixels.channels);
@@ -20,7 +21,7 @@ static void narrow_row(const cvp_operand_format *format, const cvp_view *row, vo
     cvp_narrow(format,
                (cvp_narrowing){cvp_element(row, 0), dst, row->type, .pixels = row->size[2],
                                .pixel_stride = row->stride[2], .block_stride = row->block_stride,
-                               .pitch = pitch},
+                               .pitch = pitch, .src_zero = row->zero_point},
                row->channels);
 }
 

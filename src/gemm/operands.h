@@ -15,6 +15,8 @@ typedef struct cvp_operand_format {
     int run_channels;
     /** As in cvp_narrowing, from the first channel on. */
     const float *balance;
+    /** As cvp_operand_zero gives it. */
+    int zero;
 } cvp_operand_format;
 
 /** The terms of that many channels; and for whole runs of them, where the next one starts. */
@@ -28,6 +30,13 @@ static inline int64_t cvp_pixel_terms(const cvp_gemm *gemm, int run_channels, in
 static inline ptrdiff_t cvp_operand_pitch(const cvp_gemm *gemm, int64_t terms) {
     const int64_t line = CVP_CACHE_LINE / cvp_traits(gemm->operands).bytes;
     return terms % (8 * line) ? terms : terms + line;
+}
+
+/** What the zero point of `src` becomes among the operands: 0, unless they are bytes. */
+static inline int cvp_operand_zero(const cvp_gemm *gemm, const cvp_view *src) {
+    if (!cvp_is_quantized(gemm->operands))
+        return 0;
+    return src->zero_point - cvp_traits(src->type).least + cvp_traits(gemm->operands).least;
 }
 
 /** Narrows all `channels` of `pixels`, which say where they lie and go. */

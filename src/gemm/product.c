@@ -11,8 +11,10 @@ static void carry_rows(const cvp_gemm_call *call, double *totals, bool first, bo
 
 /** Takes the runs of the next pass, when `left` terms remain, and gives their terms. */
 static int64_t take_pass(const cvp_product *p, int64_t left, cvp_gemm_call *call) {
-    /* A panel with a tail has longer rows, and a pass of them must still stay in L1. */
-    const bool halves = call->lanes > p->panels.width && cvp_traits(p->sink.type).holds_sums;
+    /* A panel with a tail has longer rows, and a pass of them must still stay in L1; if the sink
+     * can take more than one. */
+    const bool halves = call->lanes > p->panels.width && cvp_traits(p->sink.type).holds_sums &&
+                        !p->sink.epilogue.requantization;
     const int64_t wanted = halves ? p->pass_terms / 2 : p->pass_terms;
     if (cvp_fit_one_pass(left, wanted)) {
         call->run_count = p->runs + p->run_count - call->runs;
@@ -46,7 +48,7 @@ void cvp_multiply(const cvp_product *p) {
             const int64_t terms = take_pass(p, left, &call);
             left -= terms;
             call.sink = cvp_sink_for_pass(&sink, pass == 0, left == 0);
-            if (cvp_carries_before(pass, left == 0) && p->totals)
+            if (cvp_carries_before(pass, left == 0) && p->totals && call.sink.type == CVP_F32)
                 carry_rows(&call, p->totals, pass == CVP_PASSES_PER_CARRY, left == 0);
             /* So few rows take weights as fast as they can come, with no time to spare. */
             call.upcoming = (const char *)call.weights + terms * row_bytes;

@@ -23,6 +23,23 @@ typedef struct cvp_channel_operand {
     ptrdiff_t step;
 } cvp_channel_operand;
 
+/**
+ * The way to an integer type or from one, with the same bits on every ISA. With a `bias`, sums are
+ * integers, held in the type `sums`, and it is added in int32; an int32 sink takes that. Then
+ *   x = curve(clamp(sum * scale + (residual - residual_zero) * residual_scale)) / divisor
+ * where each step rounds to float32. An 8-bit sink takes x within [least, most], rounded to nearest
+ * even, plus `zero`. Only that kind has a residual with a zero and a scale, or a `divisor`.
+ */
+typedef struct cvp_requantization {
+    /** Readable up to the end of a block; or NULL. */
+    const int32_t *bias;
+    cvp_channel_operand scales;
+    cvp_type sums;
+    int residual_zero, zero;
+    /** A divisor of 0 is left out. With one, a NaN becomes `zero`. */
+    float residual_scale, divisor, least, most;
+} cvp_requantization;
+
 /** result = curve(clamp(sum + bias + residual)). All zeros leave a sum as it is. */
 typedef struct cvp_epilogue {
     /** For each channel, readable up to the end of a block; or NULL. */
@@ -35,12 +52,16 @@ typedef struct cvp_epilogue {
     cvp_curve curve;
     /** What the curve takes: the slope of CVP_CURVE_LEAKY. */
     cvp_channel_operand operand;
+    /** Unless NULL it takes the place of `bias`, with its operands from `channel` on. */
+    const cvp_requantization *requantization;
+    int64_t channel;
 } cvp_epilogue;
 
 /**
  * Where a kernel's sums go, from its registers. Only the store kernels have curves, which would be
  * too long to repeat in every microtile. In the others, a type that cannot hold sums takes a single
- * pass; and whole blocks, except in the matrix products.
+ * pass; and whole blocks, except in the matrix products. Of those, the one with channels in its
+ * lanes also requantizes, in a single pass.
  */
 typedef struct cvp_sink {
     void *data;
@@ -50,6 +71,7 @@ typedef struct cvp_sink {
 
 /** The epilogue for the channels from `first` on. */
 static inline void cvp_skip_channels(cvp_epilogue *epilogue, int64_t first) {
+    epilogue->channel += first;
     if (epilogue->bias)
         epilogue->bias += first;
     if (epilogue->operand.step)

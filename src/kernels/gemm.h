@@ -20,6 +20,8 @@ typedef struct cvp_run {
  * then become 0. A row's result does not depend on the other rows. There are 1 to 2^31 rows and at
  * least one run, and no run is empty. Offsets count elements.
  *
+ * Integer operands have int32 sums, which wrap. 8-bit weights are signed.
+ *
  * If `scaled`, the operands are int16 that stand for floats: a run starts with a float32 scale in
  * place of two terms, in the source and for each lane of the weights. Its sum in int32, which the
  * scales keep from overflowing, is multiplied by both.
@@ -68,8 +70,8 @@ enum { CVP_SOURCE_NORM = 32700, CVP_WEIGHT_NORM = 65400 };
 /**
  * Turns up to CVP_RUN_CHANNELS channels of some pixels into a run of operands for each. Channel c
  * of pixel i is element start + c / 16 * block_stride + c % 16, where start is starts[i], or
- * without those i * pixel_stride. Its run takes `terms` elements from i * pitch on, with zeros at
- * the end.
+ * without those i * pixel_stride. Its run takes `terms` elements from i * pitch on, padded with
+ * zeros. Integer operands come from 8-bit elements, or from whole floats that fit.
  *
  * A scaled run holds each channel times its `balance`, which is readable up to the end of a block.
  * A run with one Inf gets that as its scale; one with several, or with a NaN, gets NaN.
@@ -82,6 +84,8 @@ typedef struct cvp_narrowing {
     int64_t pixels;
     ptrdiff_t pixel_stride, block_stride, pitch;
     int channels, terms;
+    /** Of either side that is 8-bit. Two such are 0 or 128 apart, as their types are. */
+    int src_zero, dst_zero;
     const float *balance;
 } cvp_narrowing;
 typedef void cvp_narrow_kernel(const cvp_narrowing *narrowing);
@@ -106,6 +110,10 @@ typedef struct cvp_gemm {
     /** The cycles for one term of one block, at peak. */
     double block_cycles;
 } cvp_gemm;
+
+static inline cvp_type cvp_sum_type(const cvp_gemm *gemm) {
+    return cvp_traits(gemm->operands).integer && !gemm->scaled ? CVP_I32 : CVP_F32;
+}
 
 static inline bool cvp_is_narrow(const cvp_gemm *gemm) { return gemm->operands != CVP_F32; }
 

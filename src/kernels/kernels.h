@@ -27,6 +27,7 @@
     X(cvp_magnitude_blocks_kernel, magnitude_blocks)                                               \
     X(cvp_pool_lanes_kernel, pool_lanes)                                                           \
     X(cvp_pool_lanes_kernel, pool_triples)                                                         \
+    X(cvp_pool_lanes_kernel, pool_bytes)                                                           \
     X(cvp_pool_pick_kernel, pool_pick)                                                             \
     X(cvp_pool_across_kernel, pool_across)                                                         \
     X(cvp_pool_scan_kernel, pool_scan)                                                             \

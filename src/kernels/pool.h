@@ -33,7 +33,9 @@ typedef struct cvp_pool_job {
     void *dst;
     /** Kernels may load, and ignore, elements after a tap, but none from here on. */
     const void *src_end;
+    /** pool_lanes and pool_across also take 8-bit elements, less `zero_point`, to float32. */
     cvp_type src_type, dst_type;
+    int zero_point;
     cvp_reduction kind;
     cvp_pool_loop loop[CVP_POOL_LOOPS];
     /** Elements from an item's start to each tap: 0 first, the most last. None give 0 or -Inf. */
@@ -54,7 +56,8 @@ typedef struct cvp_pool_job {
 /**
  * An item has adjacent results: number i reduces element i after each tap. That is pool_lanes. In
  * pool_triples, an item also takes the taps of the next two on the innermost loop, which therefore
- * reads two items more than it writes; neighbours share that work.
+ * reads two items more than it writes; neighbours share that work. pool_bytes is pool_lanes for a
+ * maximum that stays in its 8-bit type.
  */
 typedef void cvp_pool_lanes_kernel(const cvp_pool_job *job);
 

@@ -21,12 +21,15 @@ typedef struct cvp_patch {
     ptrdiff_t row_stride, pixel_stride, lane_stride, scratch_row_stride;
     cvp_type type;
     int lanes, width;
+    /** A load takes this from 8-bit elements, and takes int32 as the bits of floats. */
+    int zero_point;
 } cvp_patch;
 
 /** Tensor to scratch. */
 typedef void cvp_load_kernel(const cvp_patch *patch);
 
-/** Scratch to tensor, through the epilogue, whose operands start at the patch. */
+/** Scratch to tensor, through the epilogue, whose operands start at the patch. An integer type
+ * needs a requantization. */
 typedef void cvp_store_kernel(const cvp_patch *patch, const cvp_epilogue *epilogue);
 
 /** Sets `count` floats in each of `rows` rows. */

@@ -8,6 +8,9 @@
  *   weight row   a^t / M'(a), for tap t                at infinity, the last tap
  *   output row   a^i, for output i                     at infinity, the last output
  * Without the point at infinity the same rows compute r - 1 taps.
+ *
+ * `exact` transforms have whole points. Their weight rows are not divided by M'(a); instead the
+ * output rows are, and all outputs come out cvp_exact_factor times too large.
  */
 #ifndef CVP_KERNELS_WINOGRAD_H
 #define CVP_KERNELS_WINOGRAD_H
@@ -15,26 +18,26 @@
 #include "base/sizes.h"
 #include "kernels/epilogue.h"
 
-enum { CVP_MIN_POINTS = 3, CVP_MAX_POINTS = 8, CVP_MAX_PAIRS = 3 };
+enum { CVP_MIN_POINTS = 3, CVP_MAX_POINTS = 8, CVP_MAX_PAIRS = 3, CVP_MAX_EXACT_POINTS = 6 };
 
 CVP_INLINE int cvp_pairs(int points) { return (points - 1) / 2; }
 CVP_INLINE bool cvp_has_zero(int points) { return points % 2 == 0; }
 
 /** The p of a pair: the multiples of 1/8 that amplify rounding least. */
-CVP_INLINE double cvp_pair_point(int points, int pair) {
+CVP_INLINE double cvp_pair_point(int points, int pair, bool exact) {
     static const double table[][CVP_MAX_PAIRS] = {
         {0.625}, {1}, {0.375, 1.25}, {0.625, 1.5}, {0.25, 0.875, 1.75}, {1, 0.5, 2}};
-    return table[points - CVP_MIN_POINTS][pair];
+    return exact ? pair + 1 : table[points - CVP_MIN_POINTS][pair];
 }
 
 /** The coefficient of y^power in the product of (y - p^2) over all pairs but `omitted`. */
-CVP_INLINE double cvp_even_coefficient(int points, int omitted, int power) {
+CVP_INLINE double cvp_even_coefficient(int points, int omitted, int power, bool exact) {
     double c[CVP_MAX_PAIRS + 1] = {1};
     CVP_UNROLL
     for (int pair = 0; pair < CVP_MAX_PAIRS; pair++) {
         if (pair >= cvp_pairs(points) || pair == omitted)
             continue;
-        const double p = cvp_pair_point(points, pair);
+        const double p = cvp_pair_point(points, pair, exact);
         CVP_UNROLL
         for (int k = CVP_MAX_PAIRS; k >= 0; k--)
             c[k] = (k ? c[k - 1] : 0) - p * p * c[k];
@@ -43,10 +46,10 @@ CVP_INLINE double cvp_even_coefficient(int points, int omitted, int power) {
 }
 
 /** Finite point number `position`. */
-CVP_INLINE double cvp_point(int points, int position) {
-    if (position == 2 * cvp_pairs(points))
+CVP_INLINE double cvp_point(int points, int position, bool exact) {
+    if (position >= 2 * cvp_pairs(points) || position >= 2 * CVP_MAX_PAIRS)
         return 0;
-    return cvp_pair_point(points, position / 2) * (position % 2 ? -1 : 1);
+    return cvp_pair_point(points, position / 2, exact) * (position % 2 ? -1 : 1);
 }
 
 /** a^exponent, where 0^0 is 1. */
@@ -58,15 +61,26 @@ CVP_INLINE double cvp_power(double a, int exponent) {
     return product;
 }
 
+/** M' at a finite point. */
+CVP_INLINE double cvp_derivative(int points, int position, bool exact) {
+    const double a = cvp_point(points, position, exact);
+    double derivative = 1;
+    CVP_UNROLL
+    for (int other = 0; other < CVP_MAX_POINTS - 1; other++)
+        if (other < points - 1 && other != position)
+            derivative *= a - cvp_point(points, other, exact);
+    return derivative;
+}
+
+/** The least common multiple of those: a power of two, or three times one. */
+CVP_INLINE int cvp_exact_factor(int points) { return points < 5 ? 2 : points == 5 ? 12 : 24; }
+
 /** What tap `tap` of `taps` contributes to the weight at `position`. */
-static inline double cvp_weight_row(int points, int position, int taps, int tap) {
+static inline double cvp_weight_row(int points, int position, int taps, int tap, bool exact) {
     if (position == points - 1)
         return tap == taps - 1;
-    const double a = cvp_point(points, position);
-    double derivative = 1;
-    for (int other = 0; other < points - 1; other++)
-        derivative *= other == position ? 1 : a - cvp_point(points, other);
-    return cvp_power(a, tap) / derivative;
+    return cvp_power(cvp_point(points, position, exact), tap) /
+           (exact ? 1 : cvp_derivative(points, position, false));
 }
 
 /** `count` steps, at least 1, and the floats that each moves through source and destination. */
@@ -92,6 +106,11 @@ typedef struct cvp_transform {
     cvp_loop loop[CVP_AXES];
     ptrdiff_t src_step, dst_step;
     int points, length, begin, end;
+    /** Exact products and outputs are int32, and wrap. The sink then has only its data, and unless
+     * `shift` is 0, outputs are multiplied by `inverse` and shifted right by that. */
+    bool exact;
+    uint32_t inverse;
+    int shift;
     /** Not NULL. Each step prefetches the next `pace` bytes, up to half a line for each point. */
     const char *upcoming;
     ptrdiff_t pace;

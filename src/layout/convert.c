@@ -3,13 +3,14 @@
 #include "base/error.h"
 #include "cpu/dispatch.h"
 #include "cpu/machine.h"
-#include "layout/tensor.h"
+#include "layout/quantization.h"
 #include "layout/transfer.h"
 #include "schedule/grid.h"
 
 typedef struct conversion {
     const cvp_kernels *kernels;
     cvp_view src, dst;
+    const cvp_epilogue *epilogue;
 } conversion;
 
 static cvp_view crop(cvp_view view, const cvp_range box[CVP_GRID_AXES]) {
@@ -24,7 +25,7 @@ static void convert_box(const void *context, const cvp_range box[CVP_GRID_AXES],
     (void)scratch;
     const conversion *c = context;
     const cvp_view src = crop(c->src, box), dst = crop(c->dst, box);
-    cvp_copy(c->kernels, &src, &dst, NULL);
+    cvp_copy(c->kernels, &src, &dst, c->epilogue);
 }
 
 static cvp_view flattened(const cvp_tensor *tensor, const void *data) {
@@ -43,6 +44,10 @@ cvp_status cvp_tensor_convert(const cvp_shape *shape, const void *src, cvp_type 
     cvp_tensor from, to;
     CVP_TRY(cvp_describe_tensor("src", shape, src_type, src_storage, &from, error));
     CVP_TRY(cvp_describe_tensor("dst", shape, dst_type, dst_storage, &to, error));
+    CVP_TRY(cvp_check_quantization(&from, &to, true, error));
+    if ((src_type == CVP_I32) != (dst_type == CVP_I32))
+        return CVP_DECLINE(error, "src_type is %s and dst_type is %s; int32 has no scale",
+                           cvp_traits(src_type).name, cvp_traits(dst_type).name);
     const cvp_buffer buffers[] = {
         {"dst", dst, to.bytes, .alignment = cvp_type_bytes(dst_type), .written = true},
         {"src", src, from.bytes, .alignment = cvp_type_bytes(src_type),
@@ -50,7 +55,9 @@ cvp_status cvp_tensor_convert(const cvp_shape *shape, const void *src, cvp_type 
     CVP_TRY(cvp_check_buffers(buffers, 2, error));
     int workers;
     CVP_TRY(cvp_check_executor(executor, &workers, error));
-    conversion c = {.src = flattened(&from, src), .dst = flattened(&to, dst)};
+    cvp_recoding recoding;
+    conversion c = {
+        .src = flattened(&from, src), flattened(&to, dst), cvp_recode(&from, &to, &recoding)};
     CVP_TRY(cvp_select_kernels(CVP_ISA_AUTO, &c.kernels, error));
 
     /* Channels last is walked a pixel at a time; the others a block at a time, in long streams. */

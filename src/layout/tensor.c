@@ -34,6 +34,7 @@ cvp_status cvp_describe_tensor(const char *name, const cvp_shape *shape, cvp_typ
     cvp_view view = {.channels = cvp_max(storage.parent_channels, shape->channels),
                      .size = {1, 1, 1},
                      .type = type,
+                     .zero_point = cvp_is_quantized(type) ? storage.zero_point : 0,
                      .spare_lanes = storage.layout == CVP_BLOCKED};
     for (int i = 0; i < shape->rank; i++) {
         if (shape->size[i] > CVP_MAX_SIZE)

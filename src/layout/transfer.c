@@ -1,5 +1,7 @@
 #include "layout/transfer.h"
 
+#include <string.h>
+
 static const cvp_epilogue NO_EPILOGUE = {0};
 
 /** Below this, picking single channels out of an interleaved tensor beats transposing blocks. */
@@ -14,6 +16,7 @@ static void transfer(const cvp_kernels *kernels, const cvp_view *tensor, const c
     const bool planar = cvp_is_planar(scratch);
     const ptrdiff_t bytes = (ptrdiff_t)cvp_type_bytes(tensor->type);
     cvp_patch patch = {.type = tensor->type,
+                       .zero_point = tensor->zero_point,
                        .rows = tensor->size[1],
                        .pixels = tensor->size[2],
                        .row_stride = tensor->stride[1],
@@ -61,6 +64,8 @@ static void transfer(const cvp_kernels *kernels, const cvp_view *tensor, const c
 static void fill_border(const cvp_kernels *kernels, const cvp_view *scratch,
                         const cvp_range inside[CVP_AXES]) {
     /* Narrow elements come in whole pixels, and are filled as floats. */
+    float zero;
+    memset(&zero, scratch->zero_point, sizeof zero);
     const int64_t packing = (int64_t)(sizeof(float) / cvp_type_bytes(scratch->type));
     const int64_t lanes = packing > 1 ? scratch->channels : scratch->stride[2];
     const ptrdiff_t step = scratch->stride[2] / packing, pitch = scratch->stride[1] / packing;
@@ -71,19 +76,19 @@ static void fill_border(const cvp_kernels *kernels, const cvp_view *scratch,
             float *slice =
                 cvp_element(scratch, cvp_channel_offset(scratch, c) + d * scratch->stride[0]);
             if (d < inside[0].begin || d >= inside[0].end) {
-                kernels->fill(slice, width, scratch->size[1], pitch, 0);
+                kernels->fill(slice, width, scratch->size[1], pitch, zero);
                 continue;
             }
             float *first = slice + inside[1].begin * pitch;
             if (rows < scratch->size[1]) {
-                kernels->fill(slice, width, inside[1].begin, pitch, 0);
+                kernels->fill(slice, width, inside[1].begin, pitch, zero);
                 kernels->fill(first + rows * pitch, width, scratch->size[1] - inside[1].end, pitch,
-                              0);
+                              zero);
             }
             if (left > 0)
-                kernels->fill(first, left, rows, pitch, 0);
+                kernels->fill(first, left, rows, pitch, zero);
             if (right < width)
-                kernels->fill(first + right, width - right, rows, pitch, 0);
+                kernels->fill(first + right, width - right, rows, pitch, zero);
         }
     }
 }

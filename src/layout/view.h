@@ -18,6 +18,8 @@ typedef struct cvp_view {
     cvp_type type;
     /** The lane of channel 0, in a blocked view that starts inside a block. */
     int first_lane;
+    /** Of 8-bit elements, which are loaded as their distance from it. */
+    int zero_point;
     /** Whether the lanes after the last channel are padding, which stores must zero. */
     bool spare_lanes;
 } cvp_view;

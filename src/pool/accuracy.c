@@ -30,6 +30,17 @@ static bool has_exact_divisor(const cvp_pool_problem *problem) {
     return factors <= 2 || divisor <= EXACT_DIVISOR;
 }
 
+/** Averages of bytes have the same bits by any method while sum and divisor are exact. */
+static bool has_exact_sums(const cvp_pool_problem *problem) {
+    double taps = 1;
+    for (const cvp_pool_axis *axis = problem->axis; axis < problem->axis + CVP_AXES; axis++)
+        taps *= (double)(axis->count_pad ? axis->window.taps : cvp_most_taps(axis));
+    return taps * UINT8_MAX <= EXACT_DIVISOR && problem->divisor <= EXACT_DIVISOR;
+}
+
 bool cvp_pool_is_accurate(const cvp_pool_plan *plan) {
+    const cvp_pool_problem *problem = &plan->problem;
+    if (problem->kind == CVP_SUM && cvp_is_quantized(problem->src.type) && !has_exact_sums(problem))
+        return false;
     return has_short_sums(plan) && has_exact_divisor(&plan->problem);
 }

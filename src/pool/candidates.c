@@ -44,6 +44,7 @@ static void add_pass(cvp_pool_plan *plan, unsigned axes, cvp_lanes lanes, bool s
     const int last = lanes == CVP_LANES_COLUMNS ? CVP_HEIGHT : CVP_WIDTH;
     const cvp_pool_axis *axis = &plan->problem.axis[last];
     if (cvp_reduces(&pass, last) && !scans && !plan->piecewise &&
+        !cvp_reads_bytes(plan, plan->passes) &&
         (lanes == CVP_LANES_CHANNELS || lanes == CVP_LANES_COLUMNS) && axis->window.taps == 3 &&
         axis->window.stride == 1 && axis->window.dilation == 1 && cvp_length(axis->interior) >= 4)
         pass.triples = last;
@@ -63,7 +64,8 @@ static void list_passes(cvp_pool_plan *plan, const treatment how[CVP_AXES], cvp_
         }
     }
     const cvp_pool_pass width = {1U << CVP_WIDTH, lanes, how[CVP_WIDTH] == SCANNED, -1};
-    const bool needs_buffer = lanes == CVP_LANES_ROWS || cvp_reads_padding(plan, &width);
+    const bool needs_buffer = lanes == CVP_LANES_ROWS || cvp_reads_padding(plan, &width) ||
+                              (lanes == CVP_LANES_PICKS && cvp_reads_bytes(plan, plan->passes));
     const bool has_buffer = plan->passes && !cvp_scans_depth(&plan->pass[plan->passes - 1]);
     if ((needs_buffer && (pending || !has_buffer)) || (width.scans && pending)) {
         add_pass(plan, pending, plain, false);
@@ -72,7 +74,11 @@ static void list_passes(cvp_pool_plan *plan, const treatment how[CVP_AXES], cvp_
     add_pass(plan, pending | width.axes, lanes, width.scans);
     if (width.scans || lanes == CVP_LANES_ROWS)
         add_pass(plan, 0, lanes == CVP_LANES_ROWS ? CVP_LANES_COLUMNS : lanes, false);
-    plan->staged = !writes_in_place(plan, plan->pass[plan->passes - 1].lanes);
+    /* Only the store kernels recode. */
+    const bool keeps_bytes = plan->problem.keeps_bytes && cvp_reads_bytes(plan, plan->passes - 1) &&
+                             lanes != CVP_LANES_TAPS;
+    plan->staged = !writes_in_place(plan, plan->pass[plan->passes - 1].lanes) ||
+                   (plan->problem.recodes && !keeps_bytes);
 }
 
 static bool is_offered(const cvp_pool_problem *problem, const treatment how[CVP_AXES]) {
@@ -92,7 +98,9 @@ bool cvp_list_passes(cvp_pool_plan *plan, int candidate) {
     if (!is_offered(&plan->problem, how) || !suits_width(plan, lanes, how[CVP_WIDTH] == SCANNED))
         return false;
     list_passes(plan, how, lanes);
-    return true;
+    /* No scan takes bytes, and cvp_store takes no rows of narrow pixels. */
+    return !(plan->pass[0].scans && cvp_reads_bytes(plan, 0)) &&
+           !(plan->staged && plan->pixel > 1 && lanes != CVP_LANES_CHANNELS);
 }
 
 void cvp_list_piecewise(cvp_pool_plan *plan) {

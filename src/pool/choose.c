@@ -24,7 +24,8 @@ void cvp_plan_pool(const cvp_pool_problem *problem, cvp_pool_plan *plan) {
     cvp_list_piecewise(plan);
     cvp_fit_steps(plan);
     double least = improve(plan, cvp_pool_cycles(plan), native);
-    if (native.pixel == 1 && problem->src.channels >= CVP_BLOCK / 2)
+    if ((native.pixel == 1 && problem->src.channels >= CVP_BLOCK / 2) ||
+        (cvp_is_quantized(problem->src.type) && !native.pixel && !problem->src.first_lane))
         least = improve(plan, least, (cvp_pool_plan){.problem = *problem, .loaded = true});
     cvp_split_pool_grid(plan, least);
 }

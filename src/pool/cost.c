@@ -66,6 +66,9 @@ static double pass_cycles(const cvp_pool_plan *plan, const cvp_pool_pass *pass,
                                          (double)cvp_round_up(in[CVP_WIDTH], CVP_BLOCK) /
                                          (double)in[CVP_WIDTH];
     const bool in_registers = pass->lanes == CVP_LANES_TAPS || pass->lanes == CVP_LANES_PICKS;
+    if (cvp_reads_bytes(plan, (int)(pass - plan->pass)) && plan->passes == 1 && !plan->staged &&
+        !plan->piecewise)
+        return taps * m->pool_byte_tap + storing;
     const double registers = in_registers ? 1 : (double)CVP_BLOCK / plan->problem.kernels->lanes;
     return registers * (reducing + storing + transposing);
 }
@@ -85,6 +88,7 @@ double cvp_pool_cycles(const cvp_pool_plan *plan) {
     const cvp_machine *m = problem->machine;
     const cvp_lanes plain = cvp_plain_lanes(plan);
     const double lines = vectors_in(plan, plain, problem->src.size);
+    const double line = m->pool_line * (cvp_is_quantized(problem->src.type) ? 0.25 : 1);
     const double transposing = m->pool_transpose * shuffle_factor(problem);
     int64_t in[CVP_AXES],
         out[CVP_AXES] = {problem->src.size[0], problem->src.size[1], problem->src.size[2]};
@@ -97,8 +101,8 @@ double cvp_pool_cycles(const cvp_pool_plan *plan) {
         double cycles = pass_cycles(plan, pass, in, out);
         /* The first pass waits for memory anyway. */
         if (pass == plan->pass && !plan->loaded)
-            cycles = fmax(cycles, m->pool_line * fmin(lines, vectors_in(plan, plain, out) *
-                                                                 cvp_pass_loads(plan, pass)));
+            cycles = fmax(cycles, line * fmin(lines, vectors_in(plan, plain, out) *
+                                                         cvp_pass_loads(plan, pass)));
         else if (pass > plan->pass && pass[-1].lanes != CVP_LANES_ROWS)
             cycles += vectors_in(plan, plain, in) * m->pool_reload;
         total += cycles + (2 + calls_of(plan, pass)) * m->pool_call;

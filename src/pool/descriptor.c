@@ -1,6 +1,7 @@
 #include "pool/descriptor.h"
 
 #include "base/error.h"
+#include "layout/quantization.h"
 
 #include <inttypes.h>
 
@@ -89,8 +90,14 @@ cvp_status cvp_describe_pool(const cvp_pool_desc *desc, cvp_tensor *src, cvp_ten
     const cvp_type dst_type = desc->mixed_types ? desc->dst_type : desc->type;
     CVP_TRY(cvp_check_type("dst_type", dst_type, error));
     CVP_TRY(cvp_describe_tensor("dst", &output, dst_type, desc->dst, dst, error));
+    if (desc->type == CVP_I32 || dst_type == CVP_I32)
+        return CVP_DECLINE(error, "%s is int32, which is not pooled",
+                           desc->type == CVP_I32 ? "type" : "dst_type");
+    CVP_TRY(cvp_check_quantization(src, dst, true, error));
 
     problem->kind = reduction_of(desc->kind);
+    problem->recodes = cvp_is_quantized(desc->type) || cvp_is_quantized(dst_type);
+    problem->keeps_bytes = problem->kind == CVP_MAXIMUM && cvp_share_coding(src, dst);
     problem->batch = desc->batch;
     problem->src = src->view;
     problem->dst = dst->view;

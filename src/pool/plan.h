@@ -72,6 +72,11 @@ static inline bool cvp_scans_depth(const cvp_pool_pass *pass) {
     return pass->scans && cvp_reduces(pass, CVP_DEPTH);
 }
 
+/** Whether that pass reads 8-bit elements. */
+static inline bool cvp_reads_bytes(const cvp_pool_plan *plan, int pass) {
+    return pass == 0 && !plan->loaded && cvp_is_quantized(plan->problem.src.type);
+}
+
 static inline bool cvp_is_buffered(const cvp_pool_plan *plan) {
     return plan->loaded || plan->passes > 1 || plan->staged;
 }

@@ -2,6 +2,7 @@
 #include "base/buffers.h"
 #include "base/error.h"
 #include "cpu/dispatch.h"
+#include "layout/quantization.h"
 #include "pool/descriptor.h"
 #include "pool/methods/methods.h"
 #include "pool/planner.h"
@@ -91,7 +92,10 @@ cvp_status cvp_pool_run(const cvp_pool *pool, const cvp_pool_args *args,
     const int64_t shared = cvp_partials_bytes(p);
     double *partials = (double *)cvp_aligned(args->workspace);
     void *scratch = shared ? (char *)partials + shared : args->workspace;
-    const cvp_pool_call call = {p, args->src, args->dst, partials};
+    cvp_recoding recoding;
+    const cvp_pool_call call = {p, args->src, args->dst, partials,
+                                p->problem.recodes ? cvp_recode(&pool->src, &pool->dst, &recoding)
+                                                   : NULL};
     cvp_grid_run(&p->grid, p->problem.machine, p->piecewise ? cvp_pool_piecewise : cvp_pool_passes,
                  &call, scratch, executor);
     if (shared) {

@@ -17,6 +17,8 @@ typedef struct cvp_pool_problem {
     cvp_view src, dst;
     /** How many elements from the start of each source image kernels may load at will. */
     int64_t src_readable;
+    /** Whether either side is 8-bit; and whether a maximum can stay in its bytes. */
+    bool recodes, keeps_bytes;
     cvp_pool_axis axis[CVP_AXES];
     /** An average's divisor, but for the factors of the axes that have them. */
     double divisor;

@@ -23,6 +23,8 @@ typedef struct problem {
 typedef struct outputs {
     int64_t image, group, first, count;
     double sum[MOST_SUMS];
+    /** For an integer convolution. */
+    int64_t exact[MOST_SUMS], weight_zero[MOST_SUMS];
 } outputs;
 
 static ref_axis window_axis(const problem *p, int axis) {
@@ -67,9 +69,14 @@ static void add_tap(const problem *p, int64_t pixel, int64_t tap, outputs *o) {
     for (int64_t c = 0; c < p->group_in; c++) {
         const double x = ref_load(p->in.type, p->src,
                                   ref_index(&p->in, o->image, o->group * p->group_in + c, pixel));
-        for (int64_t j = 0; j < o->count; j++)
-            o->sum[j] +=
-                x * ref_load(p->weight_type, p->weights, first + c * p->per_in + j * p->per_out);
+        for (int64_t j = 0; j < o->count; j++) {
+            const double w =
+                ref_load(p->weight_type, p->weights, first + c * p->per_in + j * p->per_out);
+            if (ref_is_8_bit(p->in.type))
+                o->exact[j] += ((int64_t)x - p->in.zero) * ((int64_t)w - o->weight_zero[j]);
+            else
+                o->sum[j] += x * w;
+        }
     }
 }
 
@@ -111,11 +118,44 @@ static double activate(const cvp_activation *activation, double x) {
     return x;
 }
 
+/** Each step after the integer sum rounds to float32. */
+static void requantize(const problem *p, int64_t exact, int64_t channel, int64_t index) {
+    const cvp_conv_desc *desc = p->desc;
+    const int32_t sum =
+        (int32_t)(uint32_t)(exact + (p->bias ? ((const int32_t *)p->bias)[channel] : 0));
+    if (p->out.type == CVP_I32) {
+        ((int32_t *)p->dst)[index] = sum;
+        return;
+    }
+    /* Without a curve, values count in steps of the destination from the start. */
+    const bool bytes = ref_is_8_bit(p->out.type), curve = desc->activation.kind > CVP_CLAMP;
+    const float unit = curve ? 1 : p->out.scale;
+    float x = (float)sum * (p->in.scale *
+                            desc->weight_scales[desc->weight_scale_count > 1 ? channel : 0] / unit);
+    if (p->residual) {
+        const float residual = (float)ref_load(p->out.type, p->residual, index);
+        x += bytes ? (residual - (float)desc->residual_zero_point) * (desc->residual_scale / unit)
+                   : residual;
+    }
+    cvp_activation activation = desc->activation;
+    activation.min /= unit;
+    activation.max /= unit;
+    x = (float)activate(&activation, x);
+    if (bytes)
+        ref_store_steps(&p->out, p->dst, index, curve ? x / p->out.scale : x);
+    else
+        ((float *)p->dst)[index] = x;
+}
+
 static void finish(const problem *p, const outputs *o, int64_t pixel) {
     const cvp_type type = p->out.type;
     for (int64_t j = 0; j < o->count; j++) {
         const int64_t channel = o->group * p->group_out + o->first + j;
         const int64_t index = ref_index(&p->out, o->image, channel, pixel);
+        if (ref_is_8_bit(p->in.type)) {
+            requantize(p, o->exact[j], channel, index);
+            continue;
+        }
         double value = o->sum[j];
         if (p->bias)
             value += ref_load(p->weight_type, p->bias, channel);
@@ -132,7 +172,12 @@ static void convolve_pixel(const problem *p, int64_t image, int64_t pixel) {
     for (int64_t group = 0; group < p->desc->groups; group++) {
         for (int64_t first = 0; first < p->group_out; first += MOST_SUMS) {
             const int64_t left = p->group_out - first;
-            outputs o = {image, group, first, left < MOST_SUMS ? left : MOST_SUMS, {0}};
+            outputs o = {image, group, first, .count = left < MOST_SUMS ? left : MOST_SUMS};
+            const int64_t zeros = ref_is_8_bit(p->in.type) ? p->desc->weight_zero_point_count : 0;
+            for (int64_t j = 0; j < o.count && zeros; j++)
+                o.weight_zero[j] =
+                    (int64_t)ref_load(p->weight_type, p->desc->weight_zero_points,
+                                      zeros > 1 ? group * p->group_out + first + j : 0);
             add_taps(p, taps, 0, 0, 0, &o);
             finish(p, &o, pixel);
         }

@@ -5,6 +5,7 @@
 #include <convpool/tensor.h>
 
 #include <math.h>
+#include <stdbool.h>
 #include <string.h>
 
 /** A tensor of any rank, taken as three-dimensional with leading sizes of 1. */
@@ -12,6 +13,9 @@ typedef struct ref_tensor {
     cvp_type type;
     cvp_layout layout;
     int64_t channels, parent_channels, first_channel, size[3], pixels;
+    /** 1 and 0, unless it is 8-bit. */
+    float scale;
+    int zero;
 } ref_tensor;
 
 /** A 16-bit float with a sign, an exponent, and so many bits of fraction. */
@@ -45,11 +49,20 @@ static inline uint16_t ref_to_half(double value) { return ref_to_short_float(val
 static inline double ref_from_bfloat(uint16_t bits) { return ref_from_short_float(bits, 7); }
 static inline uint16_t ref_to_bfloat(double value) { return ref_to_short_float(value, 7); }
 
+static inline bool ref_is_8_bit(cvp_type type) { return type == CVP_U8 || type == CVP_I8; }
+
+static inline double ref_saturate(double value, double least, double most) {
+    return fmin(fmax(nearbyint(value), least), most);
+}
+
 static inline double ref_load(cvp_type type, const void *data, int64_t index) {
     switch (type) {
     case CVP_F32: return ((const float *)data)[index];
     case CVP_F16: return ref_from_half(((const uint16_t *)data)[index]);
     case CVP_BF16: return ref_from_bfloat(((const uint16_t *)data)[index]);
+    case CVP_U8: return ((const uint8_t *)data)[index];
+    case CVP_I8: return ((const int8_t *)data)[index];
+    case CVP_I32: return ((const int32_t *)data)[index];
     }
     return NAN;
 }
@@ -59,6 +72,11 @@ static inline void ref_store(cvp_type type, void *data, int64_t index, double va
     case CVP_F32: ((float *)data)[index] = (float)value; break;
     case CVP_F16: ((uint16_t *)data)[index] = ref_to_half(value); break;
     case CVP_BF16: ((uint16_t *)data)[index] = ref_to_bfloat(value); break;
+    case CVP_U8: ((uint8_t *)data)[index] = (uint8_t)ref_saturate(value, 0, UINT8_MAX); break;
+    case CVP_I8: ((int8_t *)data)[index] = (int8_t)ref_saturate(value, INT8_MIN, INT8_MAX); break;
+    case CVP_I32:
+        ((int32_t *)data)[index] = (int32_t)ref_saturate(value, INT32_MIN, INT32_MAX);
+        break;
     }
 }
 
@@ -70,7 +88,9 @@ static inline ref_tensor ref_describe(int rank, int64_t channels, const int64_t 
                     .parent_channels = storage.parent_channels,
                     .first_channel = storage.first_channel,
                     .size = {1, 1, 1},
-                    .pixels = 1};
+                    .pixels = 1,
+                    .scale = ref_is_8_bit(type) ? storage.scale : 1,
+                    .zero = ref_is_8_bit(type) ? storage.zero_point : 0};
     if (t.parent_channels == 0)
         t.parent_channels = t.channels;
     for (int axis = 0; axis < rank; axis++) {
@@ -78,6 +98,11 @@ static inline ref_tensor ref_describe(int rank, int64_t channels, const int64_t 
         t.pixels *= size[axis];
     }
     return t;
+}
+
+/** Stores a number of steps from the zero point, where NaN is none. */
+static inline void ref_store_steps(const ref_tensor *t, void *data, int64_t index, float steps) {
+    ref_store(t->type, data, index, (isnan(steps) ? 0 : nearbyint(steps)) + t->zero);
 }
 
 static inline int64_t ref_pixel(const ref_tensor *t, int64_t z, int64_t y, int64_t x) {

@@ -51,11 +51,24 @@ static double reduce(const problem *p, const span spans[3], int64_t image, int64
                 const int64_t pixel = ref_pixel(&p->in, ref_tap_position(d, z),
                                                 ref_tap_position(h, y), ref_tap_position(w, x));
                 const int64_t index = ref_index(&p->in, image, channel, pixel);
-                total = combine(p->desc->kind, total, ref_load(p->in.type, p->src, index));
+                total =
+                    combine(p->desc->kind, total, ref_load(p->in.type, p->src, index) - p->in.zero);
             }
         }
     }
     return total;
+}
+
+/** With an 8-bit side, each step rounds to float32. Equal scales cancel. */
+static void store(const problem *p, int64_t index, double result) {
+    const bool from_bytes = ref_is_8_bit(p->in.type);
+    const float real = (float)result * p->in.scale;
+    if (!ref_is_8_bit(p->out.type))
+        ref_store(p->out.type, p->dst, index, from_bytes ? real : result);
+    else if (from_bytes && p->in.scale == p->out.scale)
+        ref_store_steps(&p->out, p->dst, index, (float)result);
+    else
+        ref_store_steps(&p->out, p->dst, index, real / p->out.scale);
 }
 
 static void pool_pixel(const problem *p, int64_t image, int64_t pixel) {
@@ -70,8 +83,8 @@ static void pool_pixel(const problem *p, int64_t image, int64_t pixel) {
     if (p->desc->kind == CVP_POOL_MAX || divisor == 0)
         divisor = 1;
     for (int64_t channel = 0; channel < p->out.channels; channel++)
-        ref_store(p->out.type, p->dst, ref_index(&p->out, image, channel, pixel),
-                  reduce(p, spans, image, channel) / divisor);
+        store(p, ref_index(&p->out, image, channel, pixel),
+              reduce(p, spans, image, channel) / divisor);
     ref_zero_spare_lanes(&p->out, p->dst, image, pixel);
 }
 

@@ -11,6 +11,7 @@ typedef float __m512 __attribute__((vector_size(64)));
 typedef int32_t __m512i __attribute__((vector_size(64)));
 typedef uint16_t __m256i __attribute__((vector_size(32)));
 typedef int16_t __m512bh __attribute__((vector_size(64)));
+typedef uint8_t __m128i __attribute__((vector_size(16)));
 typedef uint16_t __mmask16;
 enum { _MM_FROUND_TO_NEAREST_INT };
 
@@ -47,6 +48,11 @@ LANEWISE(__m512i, _mm512_cvtps_epi32, fabsf(a[i]) < 0x1p31F ? (int32_t)rintf(a[i
          __m512 a)
 LANEWISE(__m512i, _mm512_cvtepu16_epi32, a[i], __m256i a)
 LANEWISE(__m256i, _mm512_cvtepi32_epi16, (uint16_t)a[i], __m512i a)
+LANEWISE(__m128i, _mm_loadu_si128, p[i], const uint8_t *p)
+LANEWISE(__m128i, _mm_maskz_loadu_epi8, k >> i & 1 ? p[i] : 0, __mmask16 k, const uint8_t *p)
+LANEWISE(__m128i, _mm_max_epu8, a[i] > b[i] ? a[i] : b[i], __m128i a, __m128i b)
+LANEWISE(__m512i, _mm512_cvtepu8_epi32, a[i], __m128i a)
+LANEWISE(__m128i, _mm512_cvtepi32_epi8, (uint8_t)a[i], __m512i a)
 LANEWISE(__m512i, _mm512_slli_epi32, (int32_t)((uint32_t)a[i] << bits), __m512i a, int bits)
 
 /** Half k of lane i, and a lane made of two numbers that saturate to halves. */
@@ -60,6 +66,11 @@ LANEWISE(__m512i, _mm512_packs_epi32,
 LANEWISE(__m512i, _mm512_madd_epi16, (int32_t)WORD_PRODUCTS, __m512i a, __m512i b)
 LANEWISE(__m512i, _mm512_dpwssd_epi32, (int32_t)(sum[i] + WORD_PRODUCTS), __m512i sum, __m512i a,
          __m512i b)
+#define BYTE_PRODUCT(k) (((const uint8_t *)&a)[4 * i + (k)] * ((const int8_t *)&b)[4 * i + (k)])
+LANEWISE(__m512i, _mm512_dpbusd_epi32,
+         (int32_t)((int64_t)sum[i] +
+                   (BYTE_PRODUCT(0) + BYTE_PRODUCT(1) + BYTE_PRODUCT(2) + BYTE_PRODUCT(3))),
+         __m512i sum, __m512i a, __m512i b)
 #define BFLOAT(v, k) (float)ref_from_bfloat((uint16_t)WORD(v, k))
 LANEWISE(__m512, _mm512_dpbf16_ps,
          fmaf(BFLOAT(a, 0), BFLOAT(b, 0), fmaf(BFLOAT(a, 1), BFLOAT(b, 1), sum[i])), __m512 sum,
@@ -80,6 +91,9 @@ INTRINSIC void _mm512_mask_storeu_ps(float *p, __mmask16 k, __m512 v) {
     LANES if (k >> i & 1) p[i] = v[i];
 }
 INTRINSIC void _mm256_mask_storeu_epi16(uint16_t *p, __mmask16 k, __m256i v) {
+    LANES if (k >> i & 1) p[i] = v[i];
+}
+INTRINSIC void _mm_mask_storeu_epi8(uint8_t *p, __mmask16 k, __m128i v) {
     LANES if (k >> i & 1) p[i] = v[i];
 }
 INTRINSIC void _mm512_storeu_ps(float *p, __m512 v) { memcpy(p, &v, sizeof v); }

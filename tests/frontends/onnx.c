@@ -151,8 +151,28 @@ Test(onnx, convolution_errors_name_the_argument) {
 }
 
 Test(onnx, what_is_valid_but_not_computed_is_unsupported) {
-    const int uint8 = 2;
-    BOTH_FAIL(CVP_UNSUPPORTED, "elem_type is 2", op.elem_type = uint8);
+    const int float64 = 11;
+    BOTH_FAIL(CVP_UNSUPPORTED, "elem_type is 11", op.elem_type = float64);
+    CONV_FAILS("Conv", CVP_UNSUPPORTED, "elem_type is 2", op.elem_type = CVP_ONNX_UINT8);
+    CONV_FAILS("QLinearConv", CVP_UNSUPPORTED, "elem_type is 1", (void)op);
+    POOL_FAILS(CVP_UNSUPPORTED, "elem_type is 2", op.op_type = "AveragePool",
+               op.elem_type = CVP_ONNX_UINT8);
     BOTH_FAIL(CVP_UNSUPPORTED, "X has rank 6", op.x = CVP_INTS(1, 1, 5, 5, 5, 5));
     POOL_FAILS(CVP_UNSUPPORTED, "Indices", op.indices = true);
+}
+
+#define QUANTIZED_REFUSES(words, ...)                                                              \
+    REFUSES("QLinearConv", words, op.elem_type = CVP_ONNX_UINT8, op.x_scale = op.y_scale = 1,      \
+            op.w_scale = ONES, op.w_scale_count = 1, __VA_ARGS__)
+
+Test(onnx, errors_of_quantization_name_the_input) {
+    static const float zero = 0;
+    QUANTIZED_REFUSES("x_scale", op.x_scale = -1);
+    QUANTIZED_REFUSES("y_scale", op.y_scale = 0);
+    QUANTIZED_REFUSES("w_scale is 0", op.w_scale = &zero);
+    QUANTIZED_REFUSES("w_scale has 3", op.w_scale_count = 3);
+    QUANTIZED_REFUSES("w_zero_point is NULL", op.w_zero_point_count = 1);
+    QUANTIZED_REFUSES("x_zero_point", op.x_zero_point = 256);
+    QUANTIZED_REFUSES("y_zero_point", op.y_type = CVP_ONNX_INT8, op.y_zero_point = 128);
+    QUANTIZED_REFUSES("ConvInteger has none", op.op_type = "ConvInteger", op.b = CVP_INTS(1));
 }

@@ -34,8 +34,27 @@ static double l2_bound(const fixture *f, bool rounded) {
     return t->precision ? REDUCED_L2_ERROR : BFLOAT_L2_ERROR;
 }
 
+/** The reference computes curves and sums of floats in double, which may move a tie. */
+static void compare_integers(const fixture *f, const float *got) {
+    const trial *t = &f->trial;
+    const bool exact =
+        is_pooling(t) ? is_8_bit(t->type) || t->op == MAXIMUM : t->activation <= CVP_LEAKY_RELU;
+    const double slack = exact ? 0 : is_8_bit(dst_type_of(t)) ? 1 : LARGEST_ERROR * output_scale(f);
+    int64_t different = 0;
+    for (int64_t i = 0; i < f->out.count; i++) {
+        different += got[i] != f->expected[i];
+        require(got[i] == f->expected[i] || fabsf(got[i] - f->expected[i]) <= slack,
+                "element %d is %.9g; expected %.9g", (int)i, got[i], f->expected[i]);
+    }
+    require(slack != 1 || different <= 2 + f->out.count / 100, "%d are off by one", (int)different);
+}
+
 void compare(const fixture *f, const float *got, arithmetic how) {
     const trial *t = &f->trial;
+    if (is_8_bit(t->type) || is_8_bit(dst_type_of(t))) {
+        compare_integers(f, got);
+        return;
+    }
     const bool rounded = how == ROUNDED_OPERANDS;
     const double largest = rounded ? ROUNDED_ERROR : LARGEST_ERROR;
     const double bound = is_exact(t, how == DIRECT_SUMS) ? 0 : largest * output_scale(f);

@@ -6,6 +6,11 @@ float *random_values(const trial *t, int64_t type, rng *r, int64_t count, double
                      int64_t steps) {
     float *values = floats(count);
     for (int64_t i = 0; i < count; i++) {
+        if (type >= CVP_U8) {
+            const int64_t least = type == CVP_U8 ? 0 : type == CVP_I8 ? INT8_MIN : -9000;
+            values[i] = (float)between(r, least, type == CVP_I32 ? -least : least + UINT8_MAX);
+            continue;
+        }
         const double value = t->data == INTEGERS
                                  ? (double)between(r, -2 * steps, 2 * steps) / (double)steps
                                  : bell(r);

@@ -69,6 +69,17 @@ float spike_of(const trial *t) {
     return representable(t->type, spikes[t->spike]);
 }
 
+static void run_reference(const trial *t, const void *src, const void *weights, const void *bias,
+                          const void *residual, void *dst) {
+    const cvp_conv_desc conv = conv_desc(t);
+    const cvp_pool_desc pool = pool_desc(t);
+    cvp_error error;
+    const cvp_status status =
+        is_pooling(t) ? cvp_pool_reference(&pool, src, dst, &error)
+                      : cvp_conv_reference(&conv, src, weights, bias, residual, dst, &error);
+    require(status == CVP_OK, "%s", error.message);
+}
+
 /** The reference's result in float32, so that a float16 result can be held to one rounding. */
 static float *solve(const fixture *f, const float *weights, const float *bias,
                     const float *residual) {
@@ -76,14 +87,20 @@ static float *solve(const fixture *f, const float *weights, const float *bias,
     t.type = CVP_F32;
     t.dst_type = t.weight_type = 0;
     t.src = t.dst = (trial_storage){.layout = CVP_CHANNELS_FIRST};
-    const cvp_conv_desc conv = conv_desc(&t);
-    const cvp_pool_desc pool = pool_desc(&t);
     float *result = floats(f->out.count);
-    cvp_error error;
-    const cvp_status status = is_pooling(&t) ? cvp_pool_reference(&pool, f->source, result, &error)
-                                             : cvp_conv_reference(&conv, f->source, weights, bias,
-                                                                  residual, result, &error);
-    require(status == CVP_OK, "%s", error.message);
+    run_reference(&t, f->source, weights, bias, residual, result);
+    return result;
+}
+
+/** With integers the reference defines every bit, so it gets the fixture's own buffers. */
+static float *solve_exactly(const fixture *f) {
+    const buffer dst = buffer_reserve(f->blank.bytes, AT_START, 0);
+    memcpy(dst.data, f->blank.data, dst.bytes);
+    run_reference(&f->trial, f->src.data, f->weights.data, f->bias.data,
+                  f->trial.residual == IN_PLACE ? dst.data : f->residual.data, dst.data);
+    float *result = floats(f->out.count);
+    gather(&f->out, dst.data, f->blank.data, result);
+    buffer_close(&dst);
     return result;
 }
 
@@ -96,8 +113,8 @@ static buffer input_buffer(const trial *t, const view *v, const float *values) {
     return b;
 }
 
-static buffer flat_buffer(const trial *t, int64_t count, const float *values) {
-    const view v = view_of(&(cvp_shape){1, 1, 1, {count}}, weight_type_of(t), (trial_storage){0});
+static buffer flat_buffer(const trial *t, int64_t type, int64_t count, const float *values) {
+    const view v = view_of(&(cvp_shape){1, 1, 1, {count}}, type, (trial_storage){0});
     return input_buffer(t, &v, values);
 }
 
@@ -117,13 +134,15 @@ fixture fixture_open(const trial *t) {
     if (!is_pooling(t)) {
         int64_t count;
         weights = make_weights(t, r, &count);
-        bias = t->bias ? random_values(t, weight_type_of(t), r, t->out, 1, 16) : NULL;
+        const int64_t bias_type = is_8_bit(t->type) ? CVP_I32 : weight_type_of(t);
+        bias = t->bias ? random_values(t, bias_type, r, t->out, 1, 16) : NULL;
         residual = t->residual ? random_values(t, dst_type_of(t), r, f.out.count, 1, 16) : NULL;
-        f.weights = flat_buffer(t, count, weights);
-        f.bias = flat_buffer(t, t->out, bias);
+        f.weights = flat_buffer(t, weight_type_of(t), count, weights);
+        f.bias = flat_buffer(t, bias_type, t->out, bias);
     }
     f.source = make_source(t, &f.in, r);
-    if (t->spike && f.in.count) {
+    const bool exact = is_8_bit(t->type) || is_8_bit(dst_type_of(t));
+    if (t->spike && f.in.count && !exact) {
         const int64_t centre = between(r, 0, f.in.count - 1);
         if (!isnan(spike_of(t))) {
             plant(&f, centre, NAN);
@@ -131,7 +150,6 @@ fixture fixture_open(const trial *t) {
         }
         plant(&f, centre, spike_of(t));
     }
-    f.expected = solve(&f, weights, bias, residual);
 
     f.residual = input_buffer(t, &f.out, t->residual == SEPARATE ? residual : NULL);
     f.blank = buffer_open(f.out.bytes, AT_START, 0, UNWRITTEN);
@@ -140,6 +158,7 @@ fixture fixture_open(const trial *t) {
     if (residual && t->residual == IN_PLACE)
         scatter(&f.out, residual, f.blank.data);
     f.src = input_buffer(t, &f.in, f.source);
+    f.expected = exact ? solve_exactly(&f) : solve(&f, weights, bias, residual);
     free(weights);
     free(bias);
     free(residual);

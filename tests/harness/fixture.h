@@ -26,7 +26,9 @@ typedef struct fixture {
     float *reach;
 } fixture;
 
-static inline size_t element_bytes(int64_t type) { return type == CVP_F32 ? 4 : 2; }
+static inline size_t element_bytes(int64_t type) {
+    return is_8_bit(type) ? 1 : type == CVP_F16 || type == CVP_BF16 ? 2 : 4;
+}
 
 /** Zeroed floats, to be freed. */
 float *floats(int64_t count);

@@ -96,7 +96,7 @@ bool runs_winograd(const job *j) { return strncmp(job_algorithm(j), "winograd", 
 bool rounds_operands(const job *j) {
     const trial *t = &j->trial;
     const bool bfloats = t->type == CVP_BF16 && weight_type_of(t) == CVP_BF16;
-    return strstr(job_algorithm(j), " in int16") ||
+    return (strstr(job_algorithm(j), " in int16") && !is_8_bit(t->type)) ||
            (strstr(job_algorithm(j), " in bfloat16") && !bfloats);
 }
 
@@ -150,7 +150,8 @@ int for_each_job(const fixture *f, const trial *t, void (*visit)(job *)) {
         each.algorithm = t->algorithm;
         do {
             /* The planner's own choice is one of those that are forced. */
-            const bool sweeps = !t->operands && each.algorithm && allows_16_bits(t);
+            const bool sweeps =
+                !t->operands && each.algorithm && (allows_16_bits(t) || is_8_bit(t->type));
             each.operands = sweeps ? FLOATS : t->operands;
             do {
                 count += visit_if_it_applies(f, &each, visit);

@@ -72,6 +72,24 @@ trial with_random_options(trial t, int64_t seed) {
     return t;
 }
 
+trial quantized(trial t, int64_t seed) {
+    rng *r = &(rng){(uint64_t)seed << 8};
+    t.seed = seed;
+    t.type = PICK(r, CVP_U8, CVP_U8, CVP_I8);
+    t.weight_type = 1 + PICK(r, CVP_I8, CVP_I8, CVP_U8);
+    t.zeros = PICK(r, SYMMETRIC, SYMMETRIC, SYMMETRIC, SHARED_ZERO, EACH_ZERO);
+    const int64_t other =
+        is_pooling(&t) ? between(r, CVP_F32, CVP_I8) : PICK(r, CVP_U8, CVP_I8, CVP_I32, CVP_F32);
+    t.dst_type = t.shared || one_in(r, 2) ? 0 : 1 + other;
+    if (dst_type_of(&t) == CVP_I32)
+        t.residual = t.activation = 0;
+    if (is_pooling(&t) && !t.shared && is_8_bit(dst_type_of(&t)) && one_in(r, 10)) {
+        t.dst_type = 1 + dst_type_of(&t);
+        t.type = between(r, CVP_F32, CVP_BF16);
+    }
+    return t;
+}
+
 static int64_t random_channels(rng *r) {
     return one_in(r, 2) ? PICK(r, 1, 1, 2, 3, 4, 8, 16, 17, 32, 48, 64, 80) : between(r, 1, 70);
 }

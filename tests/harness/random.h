@@ -25,6 +25,9 @@ trial_storage random_storage(rng *r, int64_t channels);
 /** `t` with random layouts, slices, type, fused steps, buffer placement, workers and data. */
 trial with_random_options(trial t, int64_t seed);
 
+/** `t` with random 8-bit types and zero points. */
+trial quantized(trial t, int64_t seed);
+
 /** A small valid trial of that operator, with everything else random. */
 trial random_trial(int64_t op, int64_t seed);
 

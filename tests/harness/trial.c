@@ -37,10 +37,11 @@ static const field fields[] = {
     {"count_pad", AT(count_pad), false, {0}},
     {"divisor", AT(divisor), false, {0}},
     {"adaptive", AT(adaptive), true, {0}},
-    {"type", AT(type), false, {"f32", "f16", "bf16"}},
-    {"dst_type", AT(dst_type), false, {"same", "f32", "f16", "bf16"}},
-    {"weight_type", AT(weight_type), false, {"same", "f32", "f16", "bf16"}},
+    {"type", AT(type), false, {"f32", "f16", "bf16", "u8", "i8", "i32"}},
+    {"dst_type", AT(dst_type), false, {"same", "f32", "f16", "bf16", "u8", "i8", "i32"}},
+    {"weight_type", AT(weight_type), false, {"same", "f32", "f16", "bf16", "u8", "i8", "i32"}},
     {"precision", AT(precision), false, {"full", "reduced"}},
+    {"zeros", AT(zeros), false, {"symmetric", "shared", "each"}},
     {"order", AT(order), false, {"oi", "io"}},
     {"bias", AT(bias), false, {0}},
     {"residual", AT(residual), false, {"none", "separate", "in_place"}},
@@ -57,7 +58,7 @@ static const field fields[] = {
     {"shared", AT(shared), false, {0}},
     {"isa", AT(isa), false, {"auto", "simde", "neon", "avx2", "avx512"}},
     {"algorithm", AT(algorithm), false, {0}},
-    {"operands", AT(operands), false, {"any", "float32", "bfloat16", "int16"}},
+    {"operands", AT(operands), false, {"any", "float32", "bfloat16", "int16", "int8"}},
     {"tile", AT(tile), true, {0}},
     {"data",
      AT(data),
@@ -92,7 +93,7 @@ const char *algorithm_name(int64_t algorithm) {
 }
 
 const char *operands_name(int64_t operands) {
-    static const char *const names[] = {NULL, "float32", "bfloat16", "int16", NULL};
+    static const char *const names[] = {NULL, "float32", "bfloat16", "int16", "int8"};
     return operands >= 0 && operands < OPERAND_KINDS ? names[operands] : NULL;
 }
 
@@ -191,9 +192,11 @@ trial_line line_of(const trial *t) {
 }
 
 cvp_storage storage_of(trial_storage storage) {
-    return (cvp_storage){(cvp_layout)storage.layout, storage.parent, storage.first};
+    return (cvp_storage){(cvp_layout)storage.layout, storage.parent, storage.first, 1, 0};
 }
 
+#define FOUR(...) __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__
+#define SIXTY_FOUR(...) FOUR(FOUR(FOUR(__VA_ARGS__)))
 #define AXES(a) {(a)[0], (a)[1], (a)[2]}
 
 static cvp_window window_of(const trial *t) {
@@ -201,30 +204,72 @@ static cvp_window window_of(const trial *t) {
                         (cvp_padding)t->padding, AXES(t->before), AXES(t->after)};
 }
 
+/** A value of an 8-bit type that follows from the seed; often the least. */
+static int zero_point(const trial *t, int64_t type, int64_t salt) {
+    const int64_t turn = (t->seed & 0xffff) * 7 + salt;
+    return (type == CVP_I8 ? INT8_MIN : 0) + (turn % 4 == 3 ? 0 : (int)((turn * 53 + 90) % 256));
+}
+
+cvp_storage source_storage(const trial *t) {
+    /* A convolution's real outputs are near 1, where activations bend. */
+    double terms = is_pooling(t) ? 1 : fabs((double)t->in / (double)t->groups);
+    for (int axis = 0; axis < 3 && axis < t->rank && !is_pooling(t); axis++)
+        terms *= fabs((double)t->kernel[axis]);
+    cvp_storage storage = storage_of(t->src);
+    storage.scale = (float)(0.01 / sqrt(fmin(fmax(terms, 1), 1e9)));
+    storage.zero_point = zero_point(t, t->type, 0);
+    return storage;
+}
+
+cvp_storage destination_storage(const trial *t) {
+    const bool same = is_pooling(t) && t->zeros == SYMMETRIC;
+    cvp_storage storage = storage_of(t->dst);
+    storage.scale = same ? source_storage(t).scale : 0.023F;
+    storage.zero_point = zero_point(t, dst_type_of(t), !same);
+    return storage;
+}
+
+static void quantize_weights(const trial *t, cvp_conv_desc *desc) {
+    static const float scales[] = {SIXTY_FOUR(0.011F, 0.0078125F, 0.02F, 0.013F, 0.005F)};
+    static const uint8_t zeros[] = {SIXTY_FOUR(3, 130, 0, 255, 97)}, middle = 128;
+    const bool each = t->out <= (int64_t)COUNT(scales);
+    desc->weight_scales = scales;
+    desc->weight_scale_count = each && t->seed % 3 != 1 ? t->out : 1;
+    desc->weight_zero_points = t->zeros == SYMMETRIC ? &middle : zeros;
+    desc->weight_zero_point_count = t->zeros == SYMMETRIC           ? weight_type_of(t) == CVP_U8
+                                    : each && t->zeros == EACH_ZERO ? t->out
+                                                                    : 1;
+    desc->residual_scale = 0.009F;
+    desc->residual_zero_point = zero_point(t, dst_type_of(t), 2);
+}
+
 cvp_conv_desc conv_desc(const trial *t) {
-    return (cvp_conv_desc){.rank = (int)t->rank,
-                           .batch = t->batch,
-                           .in_channels = t->in,
-                           .out_channels = t->out,
-                           .groups = t->groups,
-                           .size = AXES(t->size),
-                           .window = window_of(t),
-                           .transposed = t->op == TRANSPOSED,
-                           .output_pad = AXES(t->output_pad),
-                           .type = (cvp_type)t->type,
-                           .src = storage_of(t->src),
-                           .dst = storage_of(t->dst),
-                           .weight_order = (cvp_weight_order)t->order,
-                           .residual = t->residual != NO_RESIDUAL,
-                           .activation = {(cvp_activation_kind)t->activation, -0.75f, 1.5f, 0.125f},
-                           .isa = (cvp_isa)t->isa,
-                           .algorithm = algorithm_name(t->algorithm),
-                           .tile = {(int)t->tile[0], (int)t->tile[1], (int)t->tile[2]},
-                           .mixed_types = t->dst_type || t->weight_type,
-                           .dst_type = (cvp_type)dst_type_of(t),
-                           .weight_type = (cvp_type)weight_type_of(t),
-                           .precision = (cvp_precision)t->precision,
-                           .operands = operands_name(t->operands)};
+    cvp_conv_desc desc = {.rank = (int)t->rank,
+                          .batch = t->batch,
+                          .in_channels = t->in,
+                          .out_channels = t->out,
+                          .groups = t->groups,
+                          .size = AXES(t->size),
+                          .window = window_of(t),
+                          .transposed = t->op == TRANSPOSED,
+                          .output_pad = AXES(t->output_pad),
+                          .type = (cvp_type)t->type,
+                          .src = source_storage(t),
+                          .dst = destination_storage(t),
+                          .weight_order = (cvp_weight_order)t->order,
+                          .residual = t->residual != NO_RESIDUAL,
+                          .activation = {(cvp_activation_kind)t->activation, -0.75f, 1.5f, 0.125f},
+                          .isa = (cvp_isa)t->isa,
+                          .algorithm = algorithm_name(t->algorithm),
+                          .tile = {(int)t->tile[0], (int)t->tile[1], (int)t->tile[2]},
+                          .mixed_types = t->dst_type || t->weight_type,
+                          .dst_type = (cvp_type)dst_type_of(t),
+                          .weight_type = (cvp_type)weight_type_of(t),
+                          .precision = (cvp_precision)t->precision,
+                          .operands = operands_name(t->operands)};
+    if (is_8_bit(t->type))
+        quantize_weights(t, &desc);
+    return desc;
 }
 
 cvp_pool_desc pool_desc(const trial *t) {
@@ -240,8 +285,8 @@ cvp_pool_desc pool_desc(const trial *t) {
                            .adaptive = t->adaptive[0] != 0,
                            .adaptive_size = AXES(t->adaptive),
                            .type = (cvp_type)t->type,
-                           .src = storage_of(t->src),
-                           .dst = storage_of(t->dst),
+                           .src = source_storage(t),
+                           .dst = destination_storage(t),
                            .isa = (cvp_isa)t->isa,
                            .mixed_types = t->dst_type != 0,
                            .dst_type = (cvp_type)dst_type_of(t)};

@@ -18,7 +18,8 @@ enum { TRAINED, PRUNED, DEQUANTISED, WHOLE, MASKED, LAPLACIAN, BOX, SHIFT };
 /** What is planted in the source, and over how much of it. */
 enum { NO_SPIKE, SPIKE_NAN, SPIKE_INF, SPIKE_MINUS_INF, SPIKE_1E6, SPIKE_1E20, SPIKE_MINUS_3E38 };
 enum { ONE_VALUE, ONE_PIXEL, ONE_CHANNEL, REGION };
-enum { ANY_OPERANDS, FLOATS, BFLOATS, WORDS, OPERAND_KINDS };
+enum { ANY_OPERANDS, FLOATS, BFLOATS, WORDS, BYTES, OPERAND_KINDS };
+enum { SYMMETRIC, SHARED_ZERO, EACH_ZERO };
 enum { ANY_ALGORITHM = 0, MOST_ALGORITHMS = 32 };
 
 typedef struct trial_storage {
@@ -32,6 +33,8 @@ typedef struct trial {
     int64_t ceil, count_pad, divisor, adaptive[3];
     /** The other two types are 0 for `type`, or 1 more than their own. */
     int64_t type, dst_type, weight_type, precision;
+    /** The zero points of 8-bit weights. In pooling, SYMMETRIC gives both sides the same coding. */
+    int64_t zeros;
     int64_t order, bias, residual, activation;
     trial_storage src, dst;
     /** Whether source and destination are slices of one buffer. */
@@ -54,6 +57,7 @@ __attribute__((format(printf, 1, 2))) trial parse(const char *format, ...);
 trial_line line_of(const trial *t);
 
 static inline bool is_pooling(const trial *t) { return t->op >= AVERAGE; }
+static inline bool is_8_bit(int64_t type) { return type == CVP_U8 || type == CVP_I8; }
 static inline int64_t dst_type_of(const trial *t) {
     return t->dst_type ? t->dst_type - 1 : t->type;
 }
@@ -63,6 +67,9 @@ static inline int64_t weight_type_of(const trial *t) {
 const char *algorithm_name(int64_t algorithm);
 const char *operands_name(int64_t operands);
 cvp_storage storage_of(trial_storage storage);
+/** With the scale and the zero point that the trial has if it is 8-bit. */
+cvp_storage source_storage(const trial *t);
+cvp_storage destination_storage(const trial *t);
 cvp_conv_desc conv_desc(const trial *t);
 cvp_pool_desc pool_desc(const trial *t);
 cvp_shape source_shape(const trial *t);

@@ -17,6 +17,9 @@ typedef struct operands {
     int64_t rows, run_count, lengths[MOST_RUNS], row_width;
 } operands;
 
+/** Unsigned operands are the source plus this. */
+static int zero_of(const cvp_gemm *gemm) { return gemm->operands == CVP_U8 ? 200 : 0; }
+
 /** Each run goes to a slot of its own, so that no two adjoin. */
 static const void *narrowed(const cvp_kernels *kernels, const cvp_gemm *gemm, rng *r,
                             const operands *o) {
@@ -24,7 +27,7 @@ static const void *narrowed(const cvp_kernels *kernels, const cvp_gemm *gemm, rn
         return o->src;
     void *src = integers(r, CVP_F32, o->rows * PITCH / cvp_unit_terms(gemm));
     for (int64_t i = 0; i < o->run_count; i++)
-        cvp_narrow(&(cvp_operand_format){kernels, gemm, CVP_RUN_CHANNELS, balance},
+        cvp_narrow(&(cvp_operand_format){kernels, gemm, CVP_RUN_CHANNELS, balance, zero_of(gemm)},
                    (cvp_narrowing){o->src + i * SLOT, cvp_advance(src, gemm->operands, i * SLOT),
                                    CVP_F32, .pixels = o->rows, .pixel_stride = PITCH,
                                    .block_stride = CVP_BLOCK, .pitch = PITCH},
@@ -48,11 +51,11 @@ static const void *packed(const cvp_gemm *gemm, rng *r, const operands *o) {
     return weights;
 }
 
-static float sum_of(const operands *o, int64_t row, int64_t lane) {
+static float sum_of(const operands *o, float zero, int64_t row, int64_t lane) {
     float sum = 0;
     for (int64_t i = 0; i < o->run_count; i++)
         for (int64_t term = i * SLOT; term < i * SLOT + o->lengths[i]; term++)
-            sum += o->src[row * PITCH + term] * o->weights[term * o->row_width + lane];
+            sum += (o->src[row * PITCH + term] + zero) * o->weights[term * o->row_width + lane];
     return sum;
 }
 
@@ -78,7 +81,9 @@ static void try_gemm(const cvp_kernels *kernels, const cvp_gemm *gemm, rng *r) {
     const ptrdiff_t block_stride = o.rows * 17;
     const int64_t count =
         (blocks - 1) * block_stride + (o.rows - 1) * 17 + (width - 1) % CVP_BLOCK + 1;
-    const cvp_type type = gemm->scaled ? CVP_F32 : (cvp_type)between(r, CVP_F32, CVP_BF16);
+    const cvp_type type = cvp_traits(gemm->operands).integer
+                              ? cvp_sum_type(gemm)
+                              : (cvp_type)between(r, CVP_F32, CVP_BF16);
     const cvp_gemm_call call = {.src = narrowed(kernels, gemm, r, &o),
                                 .weights = packed(gemm, r, &o),
                                 .src_rows = src_rows,
@@ -98,7 +103,7 @@ static void try_gemm(const cvp_kernels *kernels, const cvp_gemm *gemm, rng *r) {
     for (int64_t row = 0; row < o.rows; row++)
         for (int64_t lane = 0; lane < width; lane++) {
             const ptrdiff_t at = dst_rows[row] + lane / CVP_BLOCK * block_stride + lane % CVP_BLOCK;
-            const float sum = sum_of(&o, src_rows[row] / PITCH, lane);
+            const float sum = sum_of(&o, (float)zero_of(gemm), src_rows[row] / PITCH, lane);
             ref_store(type, expected, at, lane < lanes ? through(&call.sink, sum, lane, at) : 0);
         }
     gemm->multiply(&call);
@@ -110,8 +115,7 @@ static void try_gemm(const cvp_kernels *kernels, const cvp_gemm *gemm, rng *r) {
 
 static void try_each_gemm(const cvp_kernels *kernels, rng *r) {
     for (const cvp_gemm *const *gemm = kernels->gemms; *gemm; gemm++)
-        if (cvp_has_all(cvp_cpu_features(), (*gemm)->features) &&
-            ((*gemm)->operands != CVP_I16 || (*gemm)->scaled))
+        if (cvp_has_all(cvp_cpu_features(), (*gemm)->features))
             try_gemm(kernels, *gemm, r);
 }
 

@@ -49,6 +49,8 @@ cvp_sink random_sink(rng *r, cvp_type type, int64_t count, int64_t biases) {
     cvp_sink sink = {integers(r, type, count), type, {.min = -50, .max = 70}};
     if (one_in(r, 2))
         sink.epilogue.residual = one_in(r, 2) ? sink.data : integers(r, type, count);
+    if (type == CVP_I32)
+        return sink;
     if (one_in(r, 2))
         sink.epilogue.bias = integers(r, CVP_F32, biases);
     sink.epilogue.clamps = one_in(r, 2);

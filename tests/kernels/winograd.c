@@ -37,7 +37,7 @@ static void try_transforms(const cvp_kernels *kernels, rng *r) {
     for (int position = 0; position < points; position++) {
         double weight = 0;
         for (int tap = 0; tap < taps; tap++)
-            weight += cvp_weight_row(points, position, taps, tap) * weights[tap];
+            weight += cvp_weight_row(points, position, taps, tap, false) * weights[tap];
         for (ptrdiff_t at = position * step; at < count; at += series)
             for (int lane = 0; lane < CVP_BLOCK; lane++)
                 positions[at + lane] *= (float)weight;

@@ -6,8 +6,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+/** What ONNX's DequantizeLinear and QuantizeLinear make of an element. */
+static float converted(const trial *t, cvp_type dst_type, float value) {
+    const cvp_storage from = source_storage(t), to = destination_storage(t);
+    float real = representable(t->type, value);
+    if (is_8_bit(t->type))
+        real = (real - (float)from.zero_point) * from.scale;
+    if (is_8_bit(dst_type))
+        real = (isnan(real) ? 0 : nearbyintf(real / to.scale)) + (float)to.zero_point;
+    return representable(dst_type, real);
+}
+
 /** Converts on each ISA: `t` gives the shape, both storages and the source's type. */
-static void check_conversion(const trial *t, const float *values, cvp_type dst_type) {
+static void check_conversion(const trial *given, const float *values, cvp_type dst_type) {
+    trial whole = *given, *t = &whole;
+    t->dst_type = 1 + dst_type;
+    t->zeros = SHARED_ZERO;
     const cvp_shape shape = source_shape(t);
     const view in = view_of(&shape, t->type, t->src), out = view_of(&shape, dst_type, t->dst);
     size_t bytes = 0;
@@ -23,12 +37,12 @@ static void check_conversion(const trial *t, const float *values, cvp_type dst_t
         if (!cvp_isa_available(isa))
             continue;
         cr_assert_eq(setenv("CONVPOOL_ISA", cvp_isa_name(isa), 1), 0);
-        cr_assert_eq(cvp_tensor_convert(&shape, src.data, in.at.type, storage_of(t->src), dst.data,
-                                        dst_type, storage_of(t->dst), &threads, NULL),
+        cr_assert_eq(cvp_tensor_convert(&shape, src.data, in.at.type, source_storage(t), dst.data,
+                                        dst_type, destination_storage(t), &threads, NULL),
                      CVP_OK);
         gather(&out, dst.data, blank.data, got);
         for (int64_t i = 0; i < out.count; i++) {
-            const float expected = representable(dst_type, representable(t->type, values[i]));
+            const float expected = converted(t, dst_type, values[i]);
             require(isnan(expected) ? isnan(got[i])
                                     : got[i] == expected && !signbit(got[i]) == !signbit(expected),
                     "%s to type %d on %s: %a became %a", line_of(t).text, dst_type,
@@ -47,12 +61,15 @@ Test(convert, random_tensors) {
         trial t = random_trial(MAXIMUM, seed);
         if (seed % 100 == 0)
             t = with_random_options(parse("max size=70x90 in=%d", (int)between(r, 1, 70)), seed);
+        t.type = between(r, CVP_F32, CVP_I32);
         const cvp_shape shape = source_shape(&t);
         const int64_t count = view_of(&shape, t.type, t.src).count;
         float *values = floats(count);
         for (int64_t i = 0; i < count; i++)
-            values[i] = (float)bell(r);
-        check_conversion(&t, values, (cvp_type)between(r, CVP_F32, CVP_BF16));
+            values[i] = one_in(r, 50) ? (float[]){NAN, INFINITY, -1e30F}[i % 3]
+                                      : (float)bell(r) * (t.type >= CVP_U8 ? 90 : 2);
+        check_conversion(&t, values,
+                         t.type == CVP_I32 ? CVP_I32 : (cvp_type)between(r, CVP_F32, CVP_I8));
         free(values);
     }
 }
@@ -85,6 +102,23 @@ Test(convert, every_bfloat16_and_every_tie) {
     check_conversion(&wide, values, CVP_BF16);
     check_conversion(&narrow, values, CVP_F32);
     free(values);
+}
+
+Test(convert, refuses_bad_quantization) {
+    const cvp_shape shape = {1, 1, 1, {1}};
+    const cvp_storage plain = {0}, off = {.scale = 1, .zero_point = 256};
+    int32_t from = 0, to = 7;
+    cvp_error error;
+    cr_expect_eq(
+        cvp_tensor_convert(&shape, &from, CVP_F32, plain, &to, CVP_U8, plain, NULL, &error),
+        CVP_INVALID_ARGUMENT);
+    cr_expect(strstr(error.message, "dst.scale"), "%s", error.message);
+    cr_expect_eq(cvp_tensor_convert(&shape, &from, CVP_U8, off, &to, CVP_F32, plain, NULL, &error),
+                 CVP_INVALID_ARGUMENT);
+    cr_expect(strstr(error.message, "src.zero_point"), "%s", error.message);
+    cr_expect_eq(cvp_tensor_convert(&shape, &from, CVP_I32, plain, &to, CVP_F32, plain, NULL, NULL),
+                 CVP_UNSUPPORTED);
+    cr_expect_eq(to, 7);
 }
 
 Test(convert, refuses_bad_input) {

@@ -16,6 +16,8 @@ static int64_t decode_value(uint8_t kind, uint8_t value) {
 /** Three bytes pick a valid trial, and every three more overwrite one of its members. */
 static trial decode(const uint8_t *data, size_t size) {
     trial t = random_trial(data[0] % 4, data[0] / 4 << 16 | data[1] << 8 | data[2]);
+    if (data[2] % 4 == 0)
+        t = quantized(t, t.seed);
     int64_t members[sizeof t / sizeof(int64_t)];
     memcpy(members, &t, sizeof t);
     for (size_t i = 3; i + 3 <= size; i += 3)

@@ -29,7 +29,7 @@ CVP_INLINE void fold_across(variant v, const cvp_pool_job *job, const char *src,
 CVP_NOINLINE static vec fold_one(const cvp_pool_job *job, const char *src, int64_t length) {
     const bundle b = {0, 1, 1, (int)(length & (VEC_LANES - 1))};
     vec total = vec_zero();
-    POOL_SPECIALISE(fold_across, job, job, src, length, b, &total)
+    POOL_SPECIALISE(WITH_LOADED_TYPE, fold_across, job, job, src, length, b, &total)
     return total;
 }
 
@@ -83,8 +83,8 @@ CVP_INLINE void pool_across(variant v, const cvp_pool_job *job, int64_t length) 
             if (v.kind == CVP_SUM && job->divisor > 0)
                 results /= inner->factors ? divisor * vec_load(inner->factors + first) : divisor;
             const ptrdiff_t at = r.dst + first * inner->dst_step;
-            if (n == ITEMS && inner->dst_step == 1 && job->dst_type == v.type)
-                store_elements(job->dst, v.type, at, results, ITEMS);
+            if (n == ITEMS && inner->dst_step == 1 && job->dst_type == result_type(v))
+                store_elements(job->dst, result_type(v), at, results, ITEMS);
             else
                 scatter(job, at, results, n);
         }
@@ -92,5 +92,5 @@ CVP_INLINE void pool_across(variant v, const cvp_pool_job *job, int64_t length) 
 }
 
 void KERNEL(pool_across)(const cvp_pool_job *job, int64_t length) {
-    POOL_SPECIALISE(pool_across, job, job, length)
+    POOL_SPECIALISE(WITH_LOADED_TYPE, pool_across, job, job, length)
 }

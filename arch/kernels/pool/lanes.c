@@ -2,12 +2,13 @@
 #include "pool.h"
 
 void KERNEL(fold_exactly)(const cvp_pool_job *job, const char *src, int n, int vecs, vec *totals) {
-    const variant v = {job->kind, job->src_type};
+    const variant v = variant_of(job, job->kind, job->src_type);
     for (ptrdiff_t i = 0; i < vecs; i++) {
         vec total = identity(v);
         for (int64_t t = 0; t < job->tap_count; t++) {
-            const vec x = load_elements(src, v.type, job->taps[t] + i * VEC_LANES,
-                                        vec_part(n, i * VEC_LANES));
+            const vec x = decode(load_elements(src, v.type, job->taps[t] + i * VEC_LANES,
+                                               vec_part(n, i * VEC_LANES)),
+                                 v.type, v.coding);
             total = t ? combine(v, total, x) : x;
         }
         totals[i] = total;
@@ -74,7 +75,7 @@ CVP_INLINE void finish(variant v, const cvp_pool_job *job, const divisors *d, cu
     const bool whole = __builtin_expect(job->lanes == CVP_BLOCK, 1);
     if (whole && job->dst_type == CVP_F32) {
         store_bundle(c->dst, CVP_F32, b, folds, ANY_FLOATS);
-    } else if (whole && job->dst_type == v.type && is_cheap(v.type)) {
+    } else if (whole && job->dst_type == v.type && v.type != CVP_U8 && is_cheap(v.type)) {
         store_bundle(c->dst, v.type, b, folds, tidiness_of(v));
     } else {
         vec copy[POOL_VECS];
@@ -132,6 +133,10 @@ CVP_INLINE void pool_lanes(variant v, const cvp_pool_job *job, int extra) {
     } while (next_run(job, INNER, &r));
 }
 
-void KERNEL(pool_lanes)(const cvp_pool_job *job) { POOL_SPECIALISE(pool_lanes, job, job, 0) }
+void KERNEL(pool_lanes)(const cvp_pool_job *job) {
+    POOL_SPECIALISE(WITH_LOADED_TYPE, pool_lanes, job, job, 0)
+}
 
-void KERNEL(pool_triples)(const cvp_pool_job *job) { POOL_SPECIALISE(pool_lanes, job, job, 2) }
+void KERNEL(pool_triples)(const cvp_pool_job *job) {
+    POOL_SPECIALISE(WITH_TYPE, pool_lanes, job, job, 2)
+}

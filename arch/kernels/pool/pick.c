@@ -44,7 +44,7 @@ CVP_INLINE vec reduce_picks(variant v, shape s, int64_t picks, const vec_bits *i
 /** Computes a row of any variant, and loads nothing else. */
 CVP_NOINLINE static void pool_row_exactly(const cvp_pool_job *job, const cvp_pool_row *row,
                                           const char *src, char *dst) {
-    const variant v = {job->kind, job->src_type};
+    const variant v = variant_of(job, job->kind, job->src_type);
     const cvp_pool_chunk *c = row->chunks;
     for (ptrdiff_t out = 0; out < row->outputs; out += row->each, c++) {
         vec inputs[2];
@@ -182,10 +182,12 @@ CVP_INLINE void pool_variant(variant v, const batch *b) {
         pool_long_rows(v, (shape){0, 0, 2}, b);
 }
 
-CVP_NOINLINE static void pool_batch(const batch *b) { POOL_SPECIALISE(pool_variant, b->job, b) }
+CVP_NOINLINE static void pool_batch(const batch *b) {
+    POOL_SPECIALISE(WITH_TYPE, pool_variant, b->job, b)
+}
 
 void KERNEL(pool_pick)(const cvp_pool_job *job, const cvp_pool_row *row) {
-    const variant v = {job->kind, job->src_type};
+    const variant v = variant_of(job, job->kind, job->src_type);
     const cvp_pool_loop *inner = &job->loop[INNER], *outer = inner - 1;
     const ptrdiff_t bytes = element_bytes(v.type), dst_bytes = element_bytes(job->dst_type);
     const ptrdiff_t reach = last_tap(job) + row->last->in + 2 * (ptrdiff_t)VEC_LANES;

@@ -16,13 +16,20 @@ enum { INNER = CVP_POOL_LOOPS - 1 };
 typedef struct variant {
     cvp_reduction kind;
     cvp_type type;
+    /** For CVP_U8, which stands for both 8-bit types. */
+    coding coding;
 } variant;
 
-/** Calls `body(variant, ...)` with the job's variant as a constant. */
-#define POOL_SPECIALISE(body, job, ...)                                                            \
-    WITH_TYPE(src_type, (job)->src_type,                                                           \
-              (job)->kind == CVP_MAXIMUM ? body((variant){CVP_MAXIMUM, src_type}, __VA_ARGS__)     \
-                                         : body((variant){CVP_SUM, src_type}, __VA_ARGS__))
+CVP_INLINE variant variant_of(const cvp_pool_job *job, cvp_reduction kind, cvp_type type) {
+    return (variant){kind, type, coding_of(job->src_type, job->zero_point)};
+}
+
+/** Calls `body(variant, ...)` with the job's kind as a constant, and its type as `with` gives it.
+ */
+#define POOL_SPECIALISE(with, body, job, ...)                                                      \
+    with(src_type, (job)->src_type,                                                                \
+         (job)->kind == CVP_MAXIMUM ? body(variant_of(job, CVP_MAXIMUM, src_type), __VA_ARGS__)    \
+                                    : body(variant_of(job, CVP_SUM, src_type), __VA_ARGS__))
 
 CVP_INLINE vec identity(variant v) { return vec_splat(v.kind == CVP_MAXIMUM ? -INFINITY : 0); }
 /** Quickest when `total` is the operand that arrives last. */
@@ -48,9 +55,13 @@ CVP_INLINE char *item_at(const char *first, bundle b, int item) {
 }
 
 /** Register `i` of the bundle at `tap`. */
-CVP_INLINE vec load_tap(variant v, const char *tap, bundle b, int i) {
+CVP_INLINE vec load_raw(variant v, const char *tap, bundle b, int i) {
     const int first = i % b.vecs * VEC_LANES;
     return load_elements(item_at(tap, b, i / b.vecs), v.type, first, vec_part(b.n, first));
+}
+
+CVP_INLINE vec load_tap(variant v, const char *tap, bundle b, int i) {
+    return decode(load_raw(v, tap, b, i), v.type, v.coding);
 }
 
 CVP_INLINE void start_totals(variant v, bundle b, vec *totals) {
@@ -66,8 +77,32 @@ CVP_INLINE void absorb(variant v, const char *tap, bundle b, vec *totals) {
         totals[i] = combine(v, totals[i], load_tap(v, tap, b, i));
 }
 
+/** Like fold. Bytes are reduced as integers, and decoded once. */
+CVP_INLINE void fold_bytes(variant v, const cvp_pool_job *job, const char *src, bundle b,
+                           vec *totals) {
+    vec_bits bits[POOL_VECS + 2 * BLOCK_VECS] = {0};
+    for (const ptrdiff_t *tap = job->taps; tap < job->taps + job->tap_count; tap++) {
+        const char *at = src + *tap;
+        OPAQUE(at);
+        CVP_UNROLL
+        for (int i = 0; i < b.items * b.vecs; i++) {
+            const vec_bits x = (vec_bits)load_raw(v, at, b, i) ^ v.coding.flip;
+            bits[i] =
+                v.kind == CVP_SUM ? bits[i] + x : (vec_bits)vec_max_bits((vec)bits[i], (vec)x);
+        }
+    }
+    const int zeros = v.coding.zero * (v.kind == CVP_SUM ? (int)job->tap_count : 1);
+    CVP_UNROLL
+    for (int i = 0; i < b.items * b.vecs; i++)
+        totals[i] = vec_from_ints(bits[i] - zeros);
+}
+
 /** Reduces the bundle at `src` over the job's taps, of which there are some. */
 CVP_INLINE void fold(variant v, const cvp_pool_job *job, const char *src, bundle b, vec *totals) {
+    if (v.type == CVP_U8) {
+        fold_bytes(v, job, src, b, totals);
+        return;
+    }
     const ptrdiff_t *tap = job->taps, *end = tap + job->tap_count;
     OPAQUE(src);
     CVP_UNROLL
@@ -166,6 +201,9 @@ CVP_INLINE void store_bundle(char *dst, cvp_type type, bundle b, const vec *resu
     for (int i = 0; i < b.items; i++)
         store_block(item_at(dst, b, i), type, 0, results + (ptrdiff_t)i * BLOCK_VECS, known);
 }
+
+/** The type that the variant's results most often have. */
+CVP_INLINE cvp_type result_type(variant v) { return v.type == CVP_U8 ? CVP_F32 : v.type; }
 
 /** Of results that go to the source's type. A maximum is one of its inputs, or all ones. */
 CVP_INLINE tidiness tidiness_of(variant v) { return v.kind == CVP_MAXIMUM ? ALL_TIDY : TIDY_NANS; }

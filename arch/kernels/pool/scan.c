@@ -87,7 +87,7 @@ CVP_INLINE void scan_group(variant v, const cvp_pool_line *line, lines l, int64_
         for (; (intptr_t)tap < edge && (intptr_t)tap < tail; tap += step)
             take_tap(v, tap, l.in, &r);
         read_totals(&r, l.in, results);
-        absorb((variant){v.kind, CVP_F32}, dst, l.out, results);
+        absorb((variant){v.kind, .type = CVP_F32}, dst, l.out, results);
         store_bundle(dst, CVP_F32, l.out, results, ANY_FLOATS);
     }
 }
@@ -128,5 +128,5 @@ CVP_INLINE void scan(variant v, const cvp_pool_job *job, const cvp_pool_line *li
 }
 
 void KERNEL(pool_scan)(const cvp_pool_job *job, const cvp_pool_line *line) {
-    POOL_SPECIALISE(scan, job, job, line)
+    POOL_SPECIALISE(WITH_TYPE, scan, job, job, line)
 }

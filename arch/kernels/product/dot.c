@@ -2,7 +2,7 @@
  * The matrix product on narrow operands, several of which meet in each lane. It is compiled once
  * for each VARIANT of an ISA, whose dot.h provides:
  *
- *   OPERAND_BYTES, OPERANDS, MICROTILE_ROWS(vecs)
+ *   OPERANDS, MICROTILE_ROWS(vecs)
  *   accumulator          a register of sums: `vec` if OPERANDS is bfloat16, or else `vec_unsigned`
  *   dot(sum, scalars, i, w)   adds unit i of the scalars times each lane's unit of w
  *   DOT_UNITS            the units to take in one turn
@@ -17,6 +17,8 @@
 #include "dot.h"
 
 #include <float.h>
+
+enum { OPERAND_BYTES = OPERANDS == CVP_U8 || OPERANDS == CVP_I8 ? 1 : 2 };
 
 CVP_INLINE int turn_units(int vecs) { return (void)vecs, DOT_UNITS; }
 
@@ -109,7 +111,7 @@ CVP_INLINE void deliver_scaled(accumulator sum[][MOST_VECS], target t, const cha
 CVP_INLINE bool takes_sums(const cvp_gemm_call *call) {
     const cvp_epilogue *e = &call->sink.epilogue;
     return cvp_traits(call->sink.type).holds_sums && call->lanes % CVP_BLOCK == 0 && !e->bias &&
-           !e->clamps && (!e->residual || e->residual == call->sink.data);
+           !e->requantization && !e->clamps && (!e->residual || e->residual == call->sink.data);
 }
 
 CVP_INLINE void microtiles(const cvp_gemm_call *call, int64_t first, int64_t count,

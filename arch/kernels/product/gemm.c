@@ -37,7 +37,7 @@ CVP_INLINE void finish_microtile(vec sum[][MOST_VECS], const cvp_gemm_call *call
                                  int rows, int vecs) {
     const cvp_sink *sink = &call->sink;
     const ptrdiff_t *starts = call->dst_rows + first, block_stride = call->dst_block_stride;
-    if (sink->type != CVP_F32) {
+    if (sink->type != CVP_F32 || sink->epilogue.requantization) {
         spill_and_finish(
             sum, (spilled){.starts = starts, block_stride, .lanes = call->lanes, call->width}, sink,
             rows, vecs);

@@ -8,19 +8,47 @@ CVP_INLINE ptrdiff_t pixel_start(const cvp_narrowing *n, int64_t pixel) {
     return n->starts ? n->starts[pixel] : pixel * n->pixel_stride;
 }
 
+typedef int16_t word_block __attribute__((vector_size(CVP_BLOCK * sizeof(int16_t))));
+
+/** Between integers, with `shift` added to each byte after the coding has made it unsigned. */
+CVP_INLINE void recode_bytes(void *to, cvp_type to_type, const void *from, coding c, int shift) {
+    byte_block bytes;
+    memcpy(&bytes, from, sizeof bytes);
+    bytes ^= (uint8_t)(c.flip ^ (to_type == CVP_I16 ? 0 : shift));
+    const word_block words = __builtin_convertvector(bytes, word_block) + (int16_t)shift;
+    to_type == CVP_I16 ? memcpy(to, &words, sizeof words) : memcpy(to, &bytes, sizeof bytes);
+}
+
 /** Converts `count` channels, up to a block, and writes `terms`. */
-CVP_INLINE void convert_block(void *to, cvp_type to_type, const void *from, cvp_type type,
-                              int count, int terms) {
-    if (type == to_type && count == CVP_BLOCK) {
+CVP_INLINE void convert_block(const cvp_narrowing *n, void *to, cvp_type to_type, const void *from,
+                              cvp_type type, int count, int terms) {
+    const coding c = coding_of(n->src_type, n->src_zero);
+    if (count == CVP_BLOCK && type == CVP_U8) {
+        recode_bytes(to, to_type, from, c, n->dst_zero - c.zero);
+        return;
+    }
+    if (count == CVP_BLOCK && type == to_type) {
         memcpy(to, from, CVP_BLOCK * cvp_type_bytes(type));
         return;
     }
+    vec x[BLOCK_VECS + 1] = {0};
     CVP_UNROLL
-    for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES)
-        if (lane < terms)
-            store_elements(to, to_type, lane,
-                           load_elements(from, type, lane, vec_part(count, lane)),
-                           vec_part(terms, lane));
+    for (int v = 0, lane = 0; v < BLOCK_VECS; v++, lane += VEC_LANES) {
+        const int lanes = vec_part(count, lane);
+        x[v] = vec_keep(decode(load_elements(from, type, lane, lanes), type, c), lanes);
+        if (to_type != CVP_BF16)
+            x[v] = (vec)(vec_round(x[v]) + (to_type == CVP_I16 ? 0 : n->dst_zero));
+        if (to_type != CVP_I16 && terms < CVP_BLOCK)
+            store_elements(to, to_type, lane, x[v], vec_part(terms, lane));
+    }
+    if (to_type != CVP_I16 && terms == CVP_BLOCK)
+        store_block(to, to_type, 0, x, ANY_FLOATS);
+    CVP_UNROLL
+    for (int v = 0; v < BLOCK_VECS; v += 2)
+        if (to_type == CVP_I16)
+            store_elements(to, CVP_F32, (ptrdiff_t)v / 2 * VEC_LANES,
+                           (vec)vec_pack_words((vec_bits)x[v], (vec_bits)x[v + 1]),
+                           vec_part(terms / 2, (int64_t)v / 2 * VEC_LANES));
 }
 
 CVP_INLINE void convert(const cvp_narrowing *narrowing, cvp_type type, cvp_type to_type) {
@@ -30,17 +58,23 @@ CVP_INLINE void convert(const cvp_narrowing *narrowing, cvp_type type, cvp_type 
         void *to = cvp_advance(n.dst, to_type, pixel * n.pitch);
         int c = 0;
         for (; c + CVP_BLOCK <= n.channels; c += CVP_BLOCK) {
-            convert_block(to, to_type, from, type, CVP_BLOCK, CVP_BLOCK);
+            convert_block(&n, to, to_type, from, type, CVP_BLOCK, CVP_BLOCK);
             from = cvp_advance(from, type, n.block_stride);
             to = cvp_advance(to, to_type, CVP_BLOCK);
         }
         if (c < n.channels)
-            convert_block(to, to_type, from, type, n.channels - c, n.terms - c);
+            convert_block(&n, to, to_type, from, type, n.channels - c, n.terms - c);
     }
 }
 
 void KERNEL(narrow)(const cvp_narrowing *narrowing) {
-    WITH_TYPE(type, narrowing->src_type, convert(narrowing, type, CVP_BF16))
+    const bool floats = narrowing->src_type == CVP_F32;
+    if (narrowing->dst_type == CVP_I16)
+        floats ? convert(narrowing, CVP_F32, CVP_I16) : convert(narrowing, CVP_U8, CVP_I16);
+    else if (narrowing->dst_type != CVP_BF16)
+        floats ? convert(narrowing, CVP_F32, CVP_U8) : convert(narrowing, CVP_U8, CVP_U8);
+    else
+        WITH_TYPE(type, narrowing->src_type, convert(narrowing, type, CVP_BF16))
 }
 
 /** The pixels that share a square root and a division. */

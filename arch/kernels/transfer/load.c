@@ -2,6 +2,15 @@
 #include "elements.h"
 #include "walk.h"
 
+/** `n` elements that are `stride` apart, as floats; the other lanes are 0. */
+CVP_INLINE vec load_values(const cvp_patch *p, cvp_type type, ptrdiff_t at, ptrdiff_t stride,
+                           int n) {
+    const vec elements = gather_elements(p->data, type, at, stride, n);
+    if (type != CVP_U8)
+        return elements;
+    return vec_keep(decode(elements, type, coding_of(p->type, p->zero_point)), n);
+}
+
 CVP_INLINE void load_interleaved(const cvp_patch *patch, cvp_type type, int lanes, int width) {
     const cvp_patch p = *patch;
     for (int64_t row = 0; row < p.rows; row++) {
@@ -11,7 +20,7 @@ CVP_INLINE void load_interleaved(const cvp_patch *patch, cvp_type type, int lane
             CVP_UNROLL
             for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES)
                 store_elements(scratch, CVP_F32, lane,
-                               load_elements(p.data, type, at + lane, vec_part(lanes, lane)),
+                               load_values(&p, type, at + lane, 1, vec_part(lanes, lane)),
                                vec_part(width, lane));
         }
     }
@@ -27,13 +36,13 @@ CVP_INLINE scratch_walk load_square(const cvp_patch *p, cvp_type type, ptrdiff_t
         CVP_UNROLL
         for (int i = 0; i < VEC_LANES; i++, at += p->lane_stride) {
             OPAQUE(at);
-            square[i] = load_elements(p->data, type, at, n);
+            square[i] = load_values(p, type, at, 1, n);
         }
     } else {
 #pragma GCC unroll 1
         for (int i = 0; i < VEC_LANES; i++, at += p->lane_stride)
-            square[i] = lane + i < p->lanes ? gather_elements(p->data, type, at, p->pixel_stride, n)
-                                            : vec_zero();
+            square[i] =
+                lane + i < p->lanes ? load_values(p, type, at, p->pixel_stride, n) : vec_zero();
     }
     vec_transpose(square);
     if (n == VEC_LANES && is_straight(&walk, n)) {
@@ -78,7 +87,7 @@ CVP_INLINE void load_blocks(const cvp_patch *patch, cvp_type type) {
 }
 
 void KERNEL(load_block)(const cvp_patch *patch){
-    WITH_TYPE(type, patch -> type, load_blocks(patch, type))}
+    WITH_LOADED_TYPE(type, patch -> type, load_blocks(patch, type))}
 
 CVP_INLINE void load_rows(const cvp_patch *patch, cvp_type type, ptrdiff_t stride) {
     const cvp_patch p = *patch;
@@ -93,19 +102,18 @@ CVP_INLINE void load_rows(const cvp_patch *patch, cvp_type type, ptrdiff_t strid
             continue;
         }
         for (int64_t x = 0; x < whole; x += VEC_LANES)
-            vec_store(scratch + x,
-                      gather_elements(p.data, type, at + x * stride, stride, VEC_LANES));
+            vec_store(scratch + x, load_values(&p, type, at + x * stride, stride, VEC_LANES));
         if (rest)
-            vec_store_n(scratch + whole,
-                        gather_elements(p.data, type, at + whole * stride, stride, rest), rest);
+            vec_store_n(scratch + whole, load_values(&p, type, at + whole * stride, stride, rest),
+                        rest);
     }
 }
 
 void KERNEL(load_plane)(const cvp_patch *patch) {
     if (patch->pixel_stride == 1)
-        WITH_TYPE(type, patch->type, load_rows(patch, type, 1))
+        WITH_LOADED_TYPE(type, patch->type, load_rows(patch, type, 1))
     else
-        WITH_TYPE(type, patch->type, load_rows(patch, type, patch->pixel_stride))
+        WITH_LOADED_TYPE(type, patch->type, load_rows(patch, type, patch->pixel_stride))
 }
 
 void KERNEL(fill)(float *data, int64_t count, int64_t rows, ptrdiff_t row_stride, float value) {

@@ -5,7 +5,7 @@
 /** What a body is specialised for. A `plain` epilogue has no residual and no curve. */
 typedef struct variant {
     cvp_type type;
-    bool plain;
+    bool plain, requantizes;
 } variant;
 
 /** One register of `n` sums that go to element `at`, of channel `channel`. */
@@ -16,8 +16,19 @@ CVP_INLINE placement place(variant v, ptrdiff_t at, int n, int channel, bool pla
                        .lanes = n,
                        .width = n,
                        .curves = !v.plain,
+                       .divides = true,
                        .planar = planar,
                        .first_channel = channel};
+}
+
+/** Sums that are requantized have no float bias, and may not be floats at all. */
+CVP_INLINE vec with_bias(variant v, vec sum, vec bias) { return v.requantizes ? sum : sum + bias; }
+
+CVP_INLINE void complete(vec *sum, const cvp_sink *sink, variant v, placement to) {
+    if (v.requantizes)
+        requantize(sum, sink, v.type, to);
+    else
+        finish_as(sum, sink, v.type, to);
 }
 
 CVP_INLINE void store_interleaved(const cvp_patch *patch, const cvp_sink *sink, variant v,
@@ -36,19 +47,20 @@ CVP_INLINE void store_interleaved(const cvp_patch *patch, const cvp_sink *sink, 
                 vec sums[BLOCK_VECS];
                 CVP_UNROLL
                 for (ptrdiff_t i = 0; i < BLOCK_VECS; i++)
-                    sums[i] = vec_load(scratch + i * VEC_LANES) + bias[i];
+                    sums[i] = with_bias(v, vec_load(scratch + i * VEC_LANES), bias[i]);
                 placement to = place(v, at, VEC_LANES, 0, false);
                 to.vecs = BLOCK_VECS;
-                finish_as(sums, sink, v.type, to);
+                complete(sums, sink, v, to);
                 continue;
             }
             for (int lane = 0; lane < width; lane += VEC_LANES) {
                 const int n =
                     lanes == width && lanes % VEC_LANES == 0 ? VEC_LANES : vec_part(lanes, lane);
-                vec sum = load_elements(scratch, CVP_F32, lane, n) + bias[lane / VEC_LANES];
+                vec sum =
+                    with_bias(v, load_elements(scratch, CVP_F32, lane, n), bias[lane / VEC_LANES]);
                 placement to = place(v, at + lane, n, lane, false);
                 to.width = width % VEC_LANES == 0 ? VEC_LANES : vec_part(width, lane);
-                finish_as(&sum, sink, v.type, to);
+                complete(&sum, sink, v, to);
             }
         }
     }
@@ -62,25 +74,25 @@ CVP_INLINE scratch_walk store_square(const cvp_patch *p, const cvp_sink *sink, v
     if (n == VEC_LANES && is_straight(&walk, n)) {
         CVP_UNROLL
         for (int i = 0; i < VEC_LANES; i++)
-            square[i] = vec_load(walk_next(&walk, true) + lane) + bias;
+            square[i] = with_bias(v, vec_load(walk_next(&walk, true) + lane), bias);
     } else {
         CVP_UNROLL
         for (int i = 0; i < VEC_LANES; i++)
-            square[i] = i < n ? vec_load(walk_next(&walk, false) + lane) + bias : bias;
+            square[i] = i < n ? with_bias(v, vec_load(walk_next(&walk, false) + lane), bias) : bias;
     }
     vec_transpose(square);
     at += lane * p->lane_stride;
     if (whole) {
         placement to = place(v, at, n, lane, true);
         to.rows = VEC_LANES, to.pitch = 1, to.row_step = p->lane_stride;
-        finish_as(square, sink, v.type, to);
+        complete(square, sink, v, to);
     } else {
 #pragma GCC unroll 1
         for (int i = 0; i < vec_part(p->lanes, lane); i++, at += p->lane_stride) {
             placement to = place(v, at, n, lane + i, true);
             to.lane_stride = p->pixel_stride;
             CVP_ASSUME(to.lane_stride != 0);
-            finish_as((vec[]){square[i]}, sink, v.type, to);
+            complete((vec[]){square[i]}, sink, v, to);
         }
     }
     return walk;
@@ -112,12 +124,12 @@ CVP_INLINE void store_rows(const cvp_patch *patch, const cvp_sink *sink, variant
         ptrdiff_t at = row * p.row_stride;
         int64_t x = 0;
         for (; x < whole; x += VEC_LANES, at += VEC_LANES)
-            finish_as((vec[]){vec_load(scratch + x) + bias}, sink, v.type,
-                      place(v, at, VEC_LANES, 0, true));
+            complete((vec[]){with_bias(v, vec_load(scratch + x), bias)}, sink, v,
+                     place(v, at, VEC_LANES, 0, true));
         for (; x < p.pixels; x += VEC_LANES, at += VEC_LANES * stride) {
             placement to = place(v, at, vec_part(p.pixels, x), 0, true);
             to.lane_stride = stride;
-            finish_as((vec[]){vec_load_n(scratch + x, to.lanes) + bias}, sink, v.type, to);
+            complete((vec[]){with_bias(v, vec_load_n(scratch + x, to.lanes), bias)}, sink, v, to);
         }
     }
 }
@@ -125,7 +137,12 @@ CVP_INLINE void store_rows(const cvp_patch *patch, const cvp_sink *sink, variant
 CVP_INLINE void store_as(const cvp_patch *patch, const cvp_epilogue *epilogue, bool plane,
                          variant v) {
     /* A copy, which stays in registers. */
-    cvp_sink sink = {patch->data, v.type, *epilogue};
+    cvp_sink sink = {patch->data, v.requantizes ? patch->type : v.type, *epilogue};
+    cvp_requantization requantization;
+    if (v.requantizes) {
+        requantization = *epilogue->requantization;
+        sink.epilogue.requantization = &requantization;
+    }
     if (v.plain)
         sink.epilogue.residual = NULL;
     if (plane)
@@ -140,11 +157,21 @@ CVP_INLINE void store_as(const cvp_patch *patch, const cvp_epilogue *epilogue, b
         store_interleaved(patch, &sink, v, patch->lanes, patch->width);
 }
 
+CVP_INLINE cvp_type float_type(cvp_type type) {
+    CVP_ASSUME(type <= CVP_BF16);
+    return type;
+}
+
 CVP_INLINE void store(const cvp_patch *patch, const cvp_epilogue *epilogue, bool plane) {
-    if (epilogue->residual || epilogue->curve != CVP_NO_CURVE)
-        store_as(patch, epilogue, plane, (variant){patch->type, false});
+    const bool plain = !epilogue->residual && epilogue->curve == CVP_NO_CURVE;
+    if (epilogue->requantization && plain && cvp_is_quantized(patch->type))
+        store_as(patch, epilogue, plane, (variant){CVP_U8, true, true});
+    else if (epilogue->requantization)
+        store_as(patch, epilogue, plane, (variant){patch->type, false, true});
+    else if (!plain)
+        store_as(patch, epilogue, plane, (variant){float_type(patch->type), false, false});
     else
-        WITH_TYPE(type, patch->type, store_as(patch, epilogue, plane, (variant){type, true}))
+        WITH_TYPE(type, patch->type, store_as(patch, epilogue, plane, (variant){type, true, false}))
 }
 
 void KERNEL(store_block)(const cvp_patch *patch, const cvp_epilogue *epilogue) {

@@ -44,6 +44,7 @@ cvp_view cvp_operand_scratch(const cvp_problem *problem, const cvp_recipe *recip
         data, cvp_operand_pitch(gemm, cvp_depth_of(problem, recipe, channels, 1)), size);
     view.channels = channels;
     view.type = gemm->operands;
+    view.zero_point = cvp_operand_zero(gemm, &problem->src);
     return view;
 }
 

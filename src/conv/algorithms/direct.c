@@ -33,6 +33,7 @@ static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, const cvp
         arena, box->images,
         cvp_image_scratch(NULL, recipe->panel + cvp_panel_tail(problem->gemm, recipe->panel),
                           box->out, false));
+    w.sums.type = cvp_sum_type(problem->gemm);
     w.totals = cvp_take_totals(arena, pixels, recipe->panel, depth_of(problem, recipe, axis));
     w.prefetch_list = cvp_take_prefetches(arena, problem);
     return w;
@@ -58,6 +59,7 @@ static cvp_box choose_box(const cvp_problem *problem, bool planar, int64_t unit[
 static cvp_writer writer_for(const cvp_problem *problem, int64_t depth) {
     return (cvp_writer){.partial = true,
                         .any_partial = true,
+                        .requantizes = true,
                         .only_floats = !cvp_fit_one_pass(depth, cvp_pass_terms(problem->gemm)),
                         .passes = 1};
 }

@@ -8,6 +8,8 @@ bool cvp_stores_directly(const cvp_problem *problem, const cvp_view *dst, cvp_wr
     const bool whole = (writer.planar ? dst->size[2] : dst->channels) % CVP_BLOCK == 0;
     if (problem->curve || !adjacent || writer.passes > CVP_PASSES_PER_CARRY)
         return false;
+    if (problem->requantizes)
+        return writer.requantizes && !writer.only_floats;
     if (!cvp_traits(dst->type).holds_sums)
         return (whole || writer.any_partial) && writer.passes == 1 && !writer.only_floats;
     /* Here a residual joins the first pass, but from scratch the last. So where that would matter,
@@ -19,7 +21,8 @@ bool cvp_stores_directly(const cvp_problem *problem, const cvp_view *dst, cvp_wr
 cvp_output cvp_open_output(const cvp_job *job, cvp_writer writer, const cvp_view *sums,
                            double *totals) {
     cvp_output output = {job, cvp_stores_directly(job->problem, &job->dst, writer), sums,
-                         writer.passes, .sink = {sums->base, .epilogue.bias = job->epilogue.bias}};
+                         writer.passes,
+                         .sink = {sums->base, sums->type, .epilogue.bias = job->epilogue.bias}};
     output.totals = totals;
     if (output.direct) {
         output.target = &job->dst;

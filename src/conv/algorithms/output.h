@@ -16,6 +16,8 @@ typedef struct cvp_writer {
     bool partial, any_partial;
     /** Whether it takes float32 only, as when it reads back its own sums. */
     bool only_floats;
+    /** Whether it can requantize. */
+    bool requantizes;
     /** The calls that add to each sum. */
     int64_t passes;
 } cvp_writer;

@@ -22,6 +22,8 @@ static int64_t tap_depth(const cvp_problem *problem, const cvp_recipe *recipe) {
 }
 
 static int64_t taps_per_carry(const cvp_problem *problem) {
+    if (cvp_sum_type(problem->gemm) == CVP_I32)
+        return INT64_MAX;
     /* Short passes leave room for more of them. */
     const int64_t passes = CVP_PASSES_PER_CARRY + cvp_max(CVP_PASS_TERMS - problem->in_channels, 0);
     return cvp_max(passes / cvp_count_passes(problem->in_channels), 1);
@@ -74,6 +76,9 @@ static cvp_box choose_box(const cvp_problem *problem) {
 }
 
 static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
+    /* Bytes keep their zero point, and the bias makes up for that of all taps, padding included. */
+    if (cvp_is_quantized(problem->gemm->operands))
+        return INFINITY;
     const cvp_machine *m = problem->machine;
     const cvp_box box = choose_box(problem);
     const double pixels = (double)cvp_box_pixels(&box), taps = (double)cvp_tap_count(problem->axis);
@@ -162,7 +167,8 @@ static void add_tap(const cvp_job *job, const workspace *w, const int64_t tap[CV
         .totals = w->tap_totals,
         .dst_block_stride = sums.block_stride,
         .spare_lanes = true,
-        .sink = {cvp_floats(&sums), .epilogue.residual = cvp_floats(&sums)}};
+        .sink = {cvp_floats(&sums), cvp_sum_type(problem->gemm),
+                 .epilogue.residual = cvp_floats(&sums)}};
     const int64_t depth = tap_depth(problem, job->recipe);
     cvp_set_weights(&product, job, job->weights + index * cvp_product_bytes(problem, depth), depth);
     cvp_multiply(&product);

@@ -11,6 +11,8 @@ typedef struct cvp_pool_call {
     void *dst;
     /** Where windows have several parts: [image][output][part][channel]. */
     double *partials;
+    /** For results that go through cvp_store; may be NULL. */
+    const cvp_epilogue *epilogue;
 } cvp_pool_call;
 
 /* The task of each method, and the scratch that it needs. */

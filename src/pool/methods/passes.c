@@ -175,7 +175,7 @@ static void finish_step(const task *t, int first, cvp_pool_input input, int64_t 
         input = run_pass(t, p, &input);
     const cvp_view dst = cvp_pool_destination(t->call, image, channels, t->cuts);
     if (plan->staged)
-        cvp_store(plan->problem.kernels, &input.view, &dst, NULL);
+        cvp_store(plan->problem.kernels, &input.view, &dst, t->call->epilogue);
     else
         cvp_pool_sweep(&plan->problem, &plan->pass[plan->passes - 1], t->cuts, &input, &dst, true);
 }

@@ -125,7 +125,7 @@ static void store_totals(const cvp_pool_call *call, const output *o, cvp_range c
         s.piece[i] = (float)(s.total[i] / divisor);
     const cvp_view dst = cvp_pool_destination(call, o->image, channels, o->cuts);
     const cvp_view results = cvp_blocked_scratch(s.piece, dst.channels, dst.size);
-    cvp_store(problem->kernels, &results, &dst, NULL);
+    cvp_store(problem->kernels, &results, &dst, call->epilogue);
 }
 
 /** Each takes some channels of an output, whose totals are at their start. */

@@ -165,6 +165,8 @@ static void call_kernel(sweep *s) {
         s->kernels->pool_across(&s->job, s->length);
     else if (lanes == CVP_LANES_PICKS)
         s->kernels->pool_pick(&s->job, s->row);
+    else if (cvp_is_quantized(s->job.dst_type))
+        s->kernels->pool_bytes(&s->job);
     else
         s->kernels->pool_lanes(&s->job);
 }
@@ -281,6 +283,7 @@ void cvp_pool_sweep(const cvp_pool_problem *problem, const cvp_pool_pass *pass,
     s.lanes = src->pixel && pass->lanes == CVP_LANES_CHANNELS ? (int)src->pixel : CVP_BLOCK;
     s.job.src_end = src->end;
     s.job.src_type = src->view.type;
+    s.job.zero_point = src->view.zero_point;
     s.job.dst_type = dst->type;
     s.job.kind = problem->kind;
     s.job.taps = s.list;

@@ -33,6 +33,33 @@ static int longest_run(const cvp_problem *problem, double gain) {
     return allowed < 2 * CVP_BLOCK ? 0 : (int)allowed / CVP_BLOCK * CVP_BLOCK;
 }
 
+int64_t cvp_winograd_sum_factor(const cvp_recipe *recipe) {
+    int64_t factor = 1;
+    for (int a = 0; a < CVP_AXES; a++)
+        if (recipe->outputs[a] > 1)
+            factor *= cvp_exact_factor(recipe->outputs[a] + recipe->taps[a] - 1);
+    return factor;
+}
+
+/** Whether exact transforms keep their operands within int16, and likely sums within int32. */
+static bool fits_integers(const cvp_problem *problem, const cvp_tiling *const tiling[CVP_AXES]) {
+    double input = problem->largest_input, weight = problem->largest_weight,
+           sum = problem->likely_sum;
+    for (int a = 0; a < CVP_AXES; a++) {
+        const int points = tiling[a]->points, taps = tiling[a]->taps;
+        if (points > CVP_MAX_EXACT_POINTS)
+            return false;
+        if (points == 1)
+            continue;
+        /* The largest sums of magnitudes in a row, with the points 1, or 1 and 2. */
+        const bool two_pairs = cvp_pairs(points) > 1;
+        input *= two_pairs ? 10 : 2;
+        weight *= two_pairs ? (1 << taps) - 1 : taps;
+        sum *= cvp_exact_factor(points) & -cvp_exact_factor(points);
+    }
+    return input <= INT16_MAX && weight <= INT16_MAX && sum < INT32_MAX / 1.001;
+}
+
 double cvp_position_depth(const cvp_problem *problem, const cvp_tiling *const tiling[CVP_AXES]) {
     double depth = (double)problem->in_channels;
     for (int a = 0; a < CVP_AXES; a++)
@@ -41,6 +68,8 @@ double cvp_position_depth(const cvp_problem *problem, const cvp_tiling *const ti
 }
 
 int cvp_accurate_pass(const cvp_problem *problem, const cvp_tiling *const tiling[CVP_AXES]) {
+    if (cvp_is_exact(problem))
+        return fits_integers(problem, tiling) ? CVP_RUN_CHANNELS : 0;
     double gain = 1, excess = 1;
     for (int a = 0; a < CVP_AXES; a++) {
         if (tiling[a]->points == 1)

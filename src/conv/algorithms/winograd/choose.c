@@ -32,12 +32,13 @@ static int list_options(const cvp_problem *problem, bool planar, int a,
                                     (double)axis->out * (double)axis->taps, 1};
     if (forced == 1 || problem->uneven[a] || (planar && a == 2) || axis->dilation > 1 << 12)
         return count;
-    const int first = count;
+    const int first = count,
+              most_points = cvp_is_exact(problem) ? CVP_MAX_EXACT_POINTS : CVP_MAX_POINTS;
     for (int taps = (int)cvp_min(axis->taps, CVP_MAX_POINTS - 1); taps >= 2; taps--) {
         option o;
         if (!cvp_make_tiling(axis, 2, taps, &o.tiling))
             continue;
-        for (cvp_tiling *t = &o.tiling; t->points <= CVP_MAX_POINTS; t->points++, t->outputs++) {
+        for (cvp_tiling *t = &o.tiling; t->points <= most_points; t->points++, t->outputs++) {
             o.tiles = (double)cvp_tile_count(t, axis->out);
             o.products = o.tiles * cvp_products(t);
             o.gain = cvp_error_gain(t);
@@ -153,15 +154,16 @@ static double estimate(const cvp_problem *problem, const cvp_recipe *recipe,
                      smaller(stack_bytes / (m->l2_stack_multiple * (double)m->l2_bytes), 1) +
                  m->winograd_l3_miss * cvp_memory_share(m, stack_bytes + weight_bytes);
 
-    const double reading =
-        inputs * m->winograd_read_factor *
-        (cvp_transfer_cycles(problem, &problem->src, planar) + m->winograd_guard_fmas * fma);
+    const double guarded = !cvp_is_exact(problem);
+    const double reading = inputs * m->winograd_read_factor *
+                           (cvp_transfer_cycles(problem, &problem->src, planar) +
+                            guarded * m->winograd_guard_fmas * fma);
     if (choice[2]->tiling.points > 1)
         per_block *= problem->axis[2].dilation > m->near_dilation ? m->winograd_dilated_width_factor
                                                                   : m->winograd_width_factor;
     per_block *= planar ? m->winograd_planar_factor : 1;
-    const double peaking =
-        inputs / in_planes / CVP_BLOCK * (double)problem->axis[2].taps * m->winograd_peak_tap;
+    const double peaking = guarded * inputs / in_planes / CVP_BLOCK *
+                           (double)problem->axis[2].taps * m->winograd_peak_tap;
     const double transforming = (stacked_in + m->winograd_output_factor * stacked_out) * per_block;
     const double piecing =
         pieces > 1 ? tiles * pieces * in_planes * m->winograd_piece * passes * passes : 0;
@@ -172,9 +174,9 @@ static double estimate(const cvp_problem *problem, const cvp_recipe *recipe,
             ? tiles * terms / pixel_terms *
                   cvp_staging_cycles(problem, recipe, &(cvp_view){.lane_stride = 1})
             : 0;
-    const double writing =
-        cvp_output_pixels(problem) *
-        (out_planes * cvp_transfer_cycles(problem, &problem->dst, false) + m->winograd_check);
+    const double writing = cvp_output_pixels(problem) *
+                           (out_planes * cvp_transfer_cycles(problem, &problem->dst, false) +
+                            guarded * m->winograd_check);
     return chunks * m->winograd_job + (reading + writing) * cvp_short_row_factor(problem) +
            peaking + transforming + piecing + narrowing + multiplying;
 }
@@ -200,8 +202,10 @@ static bool fits(const cvp_problem *problem, const cvp_recipe *recipe) {
 }
 
 double cvp_winograd_choose(const cvp_problem *problem, cvp_recipe *recipe) {
-    /* bfloat16 is too coarse for transformed values. */
-    if (problem->gemm->operands == CVP_BF16)
+    /* Transformed values are too fine for bfloat16 and too large for bytes. Integers in float32
+     * would not stay exact. */
+    const cvp_type operands = problem->gemm->operands;
+    if (operands != CVP_I16 && (operands != CVP_F32 || problem->largest_input > 0))
         return INFINITY;
     cvp_recipe tried = {.planar = cvp_prefers_planes(problem) && problem->forced_tile[2] <= 1};
     option options[CVP_AXES][MOST_OPTIONS];

@@ -10,7 +10,7 @@ void cvp_start_engine(cvp_engine *e, const cvp_job *job) {
         cvp_accurate_pass(job->problem, (const cvp_tiling *[]){&tiling[0], &tiling[1], &tiling[2]});
     e->distrusts = !accurate || accurate < job->recipe->run_channels;
     e->pass_terms = cvp_is_narrow(gemm) || !accurate ? cvp_pass_terms(gemm) : accurate;
-    e->scales = cvp_channel_scales(job);
+    e->scales = cvp_is_exact(job->problem) ? NULL : cvp_channel_scales(job);
 }
 
 cvp_chunk cvp_make_chunk(const cvp_problem *problem, const cvp_nest *nest, const cvp_box *box) {

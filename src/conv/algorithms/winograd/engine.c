@@ -46,11 +46,12 @@ static void read_image(const worker *w, int64_t image) {
     const cvp_engine *e = &w->engine;
     const cvp_guard guard = guard_of(w, image);
     const int64_t *size = e->in.tiles.size;
+    const bool exact = cvp_is_exact(e->job->problem);
     cvp_reading reading = {image,
                            {0, e->planes},
                            {{0, size[0]}, {0, size[1]}, {0, size[2]}},
-                           guard.peaks,
-                           .transforms = !cvp_expects_contrast(&guard, image)};
+                           exact ? NULL : guard.peaks,
+                           .transforms = exact || !cvp_expects_contrast(&guard, image)};
     cvp_read_inputs(e, &reading, w->scratch.staged);
     w->flawed[image] = cvp_inspect(&guard);
     if (reading.transforms || !memchr(guard.wanted, true, (size_t)cvp_volume(e->chunk.tiles)))

@@ -24,5 +24,6 @@ const cvp_algorithm cvp_winograd = {.name = "winograd",
                                     .packed_bytes = cvp_winograd_packed_bytes,
                                     .pack = cvp_winograd_pack,
                                     .run = cvp_winograd_run,
+                                    .sum_factor = cvp_winograd_sum_factor,
                                     .teamwork = &cvp_winograd_teamwork,
                                     .describe = describe};

@@ -145,7 +145,7 @@ static void judge_tile(const cvp_guard *guard, const tile *t, int64_t number, vo
 }
 
 bool cvp_inspect(const cvp_guard *guard) {
-    if (!may_be_spoiled(guard)) {
+    if (cvp_is_exact(guard->job->problem) || !may_be_spoiled(guard)) {
         memset(guard->wanted, true, (size_t)cvp_volume(guard->chunk->tiles));
         return false;
     }

@@ -137,6 +137,7 @@ void cvp_multiply_positions(const cvp_engine *e, const cvp_engine_scratch *scrat
         .spare_lanes = true,
         /* Without a list, the stack is shared, and so far away. */
         .src_ahead = prefetch_list || cvp_length(positions) == 1 ? 0 : e->in.position_stride[2],
+        .sink.type = cvp_sum_type(problem->gemm),
         .cached = light,
         .prefetches = prefetches.quota ? &prefetches : NULL};
     float *products = cvp_floats(&e->out.tiles) + cvp_channel_offset(&e->out.tiles, channels.begin);

@@ -92,7 +92,7 @@ static void read_band(const cvp_engine *e, const cvp_reading *r, cvp_range plane
         blocks.stride[2] = CVP_BLOCK;
     }
     /* The transforms give the source time to arrive, unless they take it in scattered pieces. */
-    const float *scales = e->scales + planes.begin * e->lanes;
+    const float *scales = r->peaks ? e->scales + planes.begin * e->lanes : NULL;
     if (r->peaks && e->nest.pieces > 1)
         note_peaks(e, source, start, b, scales, r->peaks);
     if (r->transforms) {
@@ -114,7 +114,8 @@ void cvp_read_inputs(const cvp_engine *e, const cvp_reading *r, float *staged) {
         clear_peaks(e, r->peaks, &whole);
     const int64_t cached_floats = cvp_floats_in(job->problem->machine->winograd_band_bytes);
     const int64_t plane_floats = cvp_volume(whole.size) * e->lanes;
-    const int64_t bands = r->peaks ? cvp_ceil_div(plane_floats, cached_floats) : 1;
+    const int64_t bands =
+        r->peaks || cvp_is_exact(job->problem) ? cvp_ceil_div(plane_floats, cached_floats) : 1;
     const cvp_range all = r->tiles[1];
     const int64_t rows =
         cvp_round_up(cvp_ceil_div(cvp_length(all), bands), e->nest.tiling[1].lattice.outputs);

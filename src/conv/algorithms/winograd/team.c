@@ -138,7 +138,7 @@ static void read_task(const void *context, const cvp_range box[CVP_GRID_AXES], v
     const cvp_reading reading = {image,
                                  cvp_share(e->planes, s->plane_parts, part),
                                  {tiles[0], tiles[1], tiles[2]},
-                                 peaks_of(e, part, image),
+                                 cvp_is_exact(e->job->problem) ? NULL : peaks_of(e, part, image),
                                  .transforms = true};
     cvp_read_inputs(e, &reading, own_scratch(s, scratch).scratch.staged);
 }
@@ -187,7 +187,8 @@ static void write_task(const void *context, const cvp_range box[CVP_GRID_AXES], 
                    chunk.tiles[a], 1);
     const own o = own_scratch(s, scratch);
     cvp_guard guard = cvp_make_guard(e, &job, &chunk, &o.scratch, o.peaks, o.wanted);
-    gather_peaks(s, image, first, &guard);
+    if (!cvp_is_exact(job.problem))
+        gather_peaks(s, image, first, &guard);
     const bool flawed = cvp_inspect(&guard);
 
     const cvp_range channels = box[CVP_GRID_CHANNEL];

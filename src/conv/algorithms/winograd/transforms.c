@@ -21,6 +21,10 @@ typedef struct walker {
     const cvp_view *space;
     const cvp_stack *stack;
     int64_t batch;
+    bool exact;
+    /** What undoes the factor of exact outputs, as in cvp_transform. */
+    uint32_t inverse;
+    int shift;
     placement axis[CVP_AXES];
     /** For outputs only. */
     const cvp_sink *sink;
@@ -56,6 +60,9 @@ static void plan_pass(const walker *w, const cvp_range inside[CVP_AXES], int a, 
     const ptrdiff_t *src = w->sink ? positions : spatial, *dst = w->sink ? spatial : positions;
     cvp_transform *t = &p->transform;
     t->sink = (cvp_sink){0};
+    t->exact = w->exact;
+    t->inverse = w->inverse;
+    t->shift = outermost ? w->shift : 0;
     t->src_step = src[a];
     t->dst_step = dst[a];
     t->points = w->nest->tiling[a].points;
@@ -188,8 +195,12 @@ static void walk(walker *w, int a, ptrdiff_t in_space, ptrdiff_t in_stack, int64
 
 void cvp_transform_inputs(const cvp_job *job, const cvp_nest *nest, const cvp_view *source,
                           const int64_t start[CVP_AXES], const cvp_stack *stack) {
-    walker w = {job->problem->kernels->transform_inputs, nest, source, stack,
-                .batch = batch_tiles(job->problem->machine, nest)};
+    walker w = {job->problem->kernels->transform_inputs,
+                nest,
+                source,
+                stack,
+                .batch = batch_tiles(job->problem->machine, nest),
+                cvp_is_exact(job->problem)};
     for (int64_t pieces = 0; pieces < nest->pieces; pieces++) {
         ptrdiff_t in_stack = 0;
         for (int a = 0, rest = (int)pieces; a < CVP_AXES; a++) {
@@ -207,9 +218,21 @@ void cvp_transform_inputs(const cvp_job *job, const cvp_nest *nest, const cvp_vi
 
 void cvp_transform_outputs(const cvp_job *job, const cvp_nest *nest, const cvp_stack *stack,
                            const cvp_view *target, const cvp_sink *sink, float *work) {
-    walker w = {job->problem->kernels->transform_outputs, nest,        target, stack,
-                batch_tiles(job->problem->machine, nest), .sink = sink};
+    walker w = {job->problem->kernels->transform_outputs,
+                nest,
+                target,
+                stack,
+                batch_tiles(job->problem->machine, nest),
+                cvp_is_exact(job->problem),
+                .inverse = 1,
+                .sink = sink};
     w.work = work;
+    const uint32_t inverse_of_three = 0xaaaaaaab;
+    int64_t factor = w.exact ? cvp_winograd_sum_factor(nest->recipe) : 1;
+    for (; factor % 3 == 0; factor /= 3)
+        w.inverse *= inverse_of_three;
+    for (; factor > 1; factor /= 2)
+        w.shift++;
     for (int a = 0; a < CVP_AXES; a++) {
         const cvp_tiling *t = &nest->tiling[a];
         w.axis[a] = (placement){0, 1, t->outputs, t->lattice.outputs, .positions = t->points};

@@ -37,6 +37,10 @@ const float *cvp_channel_scales(const cvp_job *job) {
 }
 
 int64_t cvp_winograd_packed_bytes(const cvp_problem *problem, const cvp_recipe *recipe) {
+    if (cvp_is_exact(problem)) {
+        const cvp_nest nest = cvp_make_nest(problem->axis, recipe);
+        return cvp_transformed_bytes(problem, &nest);
+    }
     return scales_offset(problem, recipe) +
            cvp_blocks(problem->in_channels) * (int64_t)sizeof(float[CVP_BLOCK]);
 }
@@ -53,10 +57,10 @@ static inline void combine(float *restrict to, const float *restrict from, ptrdi
 
 /** The filter at one position of a tiling, written to `to`. Its pieces become further channels. */
 static cvp_filter transform(const cvp_filter *filter, int axis, const cvp_tiling *tiling,
-                            int position, float *to) {
+                            int position, bool exact, float *to) {
     float row[CVP_MAX_POINTS] = {0};
     for (int t = 0; t < tiling->taps; t++)
-        row[t] = (float)cvp_weight_row(tiling->points, position, tiling->taps, t);
+        row[t] = (float)cvp_weight_row(tiling->points, position, tiling->taps, t, exact);
     const int pieces = cvp_pieces_at(tiling, position);
     cvp_filter result = *filter;
     result.data = to;
@@ -90,7 +94,8 @@ static void pack_axis(packer *p, int axis, const cvp_filter *filter, float *scra
     if (axis < CVP_AXES) {
         const cvp_tiling *tiling = &p->nest.tiling[axis];
         for (int position = 0; position < tiling->points; position++) {
-            const cvp_filter inner = transform(filter, axis, tiling, position, scratch);
+            const cvp_filter inner =
+                transform(filter, axis, tiling, position, cvp_is_exact(p->problem), scratch);
             pack_axis(p, axis + 1, &inner, scratch + inner.in_channels * inner.channel_stride);
         }
         return;
@@ -127,6 +132,8 @@ void cvp_winograd_pack(const cvp_problem *problem, const cvp_recipe *recipe,
     }
     packer p = {problem, cvp_make_nest(phase, recipe), recipe, block, packed};
     pack_axis(&p, 0, filter, scratch);
+    if (cvp_is_exact(problem))
+        return;
 
     cvp_filter part = *filter;
     for (int64_t c = 0; c < filter->in_channels; c += part.in_channels) {

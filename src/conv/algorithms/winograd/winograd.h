@@ -70,7 +70,15 @@ typedef struct cvp_chunk {
     int64_t images, tiles[CVP_AXES], out[CVP_AXES], in[CVP_AXES];
 } cvp_chunk;
 
+/** Whether the transforms are exact. There is then nothing to guard or to repair. */
+static inline bool cvp_is_exact(const cvp_problem *problem) {
+    return cvp_sum_type(problem->gemm) == CVP_I32;
+}
+
 /* accuracy.c */
+
+/** By how much exact transforms enlarge the outputs. */
+int64_t cvp_winograd_sum_factor(const cvp_recipe *recipe);
 
 /** How much a tiling enlarges rounding errors: the RMS over its outputs. */
 double cvp_error_gain(const cvp_tiling *tiling);
@@ -80,7 +88,8 @@ double cvp_position_depth(const cvp_problem *problem, const cvp_tiling *const ti
 
 /**
  * The terms after which sums must restart to meet the error bounds, or in a scaled product the
- * channels after which they need a new scale; 0 if nothing helps.
+ * channels after which they need a new scale; 0 if nothing helps. Exact transforms need only
+ * fit their integers.
  */
 int cvp_accurate_pass(const cvp_problem *problem, const cvp_tiling *const tiling[CVP_AXES]);
 
