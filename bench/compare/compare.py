@@ -148,12 +148,12 @@ def write_csv(file: TextIO, results: report.Results) -> None:
         writer.writerow([*row.cells().values(), m.ours.us, *peer, m.ours.name, error])
 
 
-def write_contenders(file: TextIO, results: report.Results) -> None:
+def write_contenders(file: TextIO, results: report.Results, dtype: str) -> None:
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow([*COLUMNS, "layout", "us", "algorithm"])
+    writer.writerow([*COLUMNS, "layout", "dtype", "us", "algorithm"])
     for row, m in results:
         forced = (c for c in m.contenders if c.side == "forced")
-        writer.writerows([*row.cells().values(), c.us, c.name] for c in forced)
+        writer.writerows([*row.cells().values(), dtype, c.us, c.name] for c in forced)
 
 
 def open_output(path: Path | None, workloads: list[Path]) -> TextIO:
@@ -177,7 +177,7 @@ def compare(options: argparse.Namespace) -> int:
         report.print_heading(options)
         results = measure_all(chosen, options)
         write_csv(output, results)
-        write_contenders(contenders, results)
+        write_contenders(contenders, results, options.dtype)
     if results:
         missing = set(rows) - {row for row, _ in results}
         whole = {row.network for row in rows} - {row.network for row in missing}

@@ -23,6 +23,9 @@ LAYOUTS = ("first", "last", "blocked")
 # A cost stays where it is unless the times say otherwise: this is the price of a factor of e.
 INERTIA = 1.2
 STEPS = 12
+# In the order of cvp_type; "i8" has uint8 tensors.
+DTYPES = ("f32", "f16", "bf16", "i8")
+ONE = ctypes.c_float(1)
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,9 @@ class Sweep:
     layers: NDArray[np.int64]
 
 
-def describe(layer: Layer, layouts: tuple[str, str], name: str, isa: str) -> convpool.ConvDesc:
+def describe(
+    layer: Layer, layouts: tuple[str, str], name: str, isa: str, dtype: str
+) -> convpool.ConvDesc:
     rank = len(layer.size)
     desc = convpool.ConvDesc(rank, layer.batch, layer.in_channels, layer.out_channels, layer.groups)
     desc.size[:rank], desc.output_pad[:rank] = layer.size, layer.output_pad
@@ -44,6 +49,14 @@ def describe(layer: Layer, layouts: tuple[str, str], name: str, isa: str) -> con
     desc.transposed = layer.op == "conv_transpose"
     desc.src.layout, desc.dst.layout = map(LAYOUTS.index, layouts)
     desc.isa = ISAS[isa]
+    desc.type = DTYPES.index(dtype)
+    operands = re.search(r" in (\w+)", name)
+    desc.operands = operands[1].encode() if operands else b"float32"
+    desc.precision = bool(operands) and dtype != "bf16"
+    if dtype == "i8":
+        desc.mixed_types, desc.dst_type, desc.weight_type = True, desc.type, desc.type + 1
+        desc.src.scale = desc.dst.scale = 1
+        desc.weight_scales, desc.weight_scale_count = ctypes.addressof(ONE), 1
     algorithm, tile = name.split()[:2]
     desc.algorithm = algorithm.encode()
     if algorithm == "winograd":
@@ -54,15 +67,15 @@ def describe(layer: Layer, layouts: tuple[str, str], name: str, isa: str) -> con
 
 def read_sweep(paths: list[Path], isa: str) -> Sweep:
     descs, times, layers = [], [], []
-    numbers: dict[tuple[Layer, tuple[str, str]], int] = {}
+    numbers: dict[tuple[Layer, tuple[str, str], str], int] = {}
     for path in paths:
-        for _, cells in read_table(path, (*COLUMNS, "us", "algorithm")):
+        for _, cells in read_table(path, (*COLUMNS, "dtype", "us", "algorithm")):
             row = parse_row(cells)
             pair = re.search(r"\[(\w+)>(\w+)\]", cells["algorithm"])
             layouts = (pair[1], pair[2]) if pair else (row.layout, row.layout)
-            descs.append(describe(row.layer, layouts, cells["algorithm"], isa))
+            descs.append(describe(row.layer, layouts, cells["algorithm"], isa, cells["dtype"]))
             times.append(float(cells["us"]))
-            layers.append(numbers.setdefault((row.layer, layouts), len(numbers)))
+            layers.append(numbers.setdefault((row.layer, layouts, cells["dtype"]), len(numbers)))
     if not descs:
         raise WorkloadError("the sweep has no rows")
     return Sweep((convpool.ConvDesc * len(descs))(*descs), np.log(times), np.array(layers))

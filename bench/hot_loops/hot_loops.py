@@ -11,6 +11,7 @@ from disassembly import BRANCH, Function, functions
 
 KERNELS = (
     "product/gemm",
+    "product/dot",
     "product/planar",
     "depthwise/pixelwise",
     "depthwise/sliding",
@@ -23,7 +24,9 @@ MODELLED_CORES = {"neoverse-n1": 2, "neoverse-v2": 4}
 ITERATIONS = 100
 
 # Baseline x86 has no FMA, so the portable back end multiplies and adds.
-MULTIPLY = re.compile(r"vfmadd\d+ps|mulps|fmla")
+MULTIPLY = re.compile(
+    r"vfmadd\d+ps|mulps|fmla|v?pmaddwd|(\{vex\}\s+)?vpdp(wssd|busd)|vdpbf16ps|smlal|sdot|\w+mmla"
+)
 CALL = re.compile(r"(callq?|blr?)\s")
 VECTOR_REGISTER = re.compile(r"%[xyz]mm|\b[qdsv]\d+\b")
 SETS_FRAME_POINTER = re.compile(r"movq %rsp, %rbp|(mov|add) x29, sp")
@@ -59,7 +62,13 @@ def modelled_use(loop: Loop, core: str) -> float:
         re.sub(r"0x\w+ <.*", "head", text) if BRANCH.match(text) else text for text in loop.body
     ]
     report = subprocess.check_output(
-        ["llvm-mca-19", "-mtriple=aarch64", f"-mcpu={core}", f"-iterations={ITERATIONS}"],
+        [
+            "llvm-mca-19",
+            "-mtriple=aarch64",
+            f"-mcpu={core}",
+            "-mattr=+bf16,+i8mm",
+            f"-iterations={ITERATIONS}",
+        ],
         input="\n".join(["head:", *lines]),
         text=True,
     )
@@ -81,7 +90,9 @@ def check(isa: str, path: Path, verbose: bool) -> bool:
         notable = loop is main or loop in faulty
         if not (verbose or notable):
             continue
-        cores = MODELLED_CORES if isa == "neon" else {}
+        cores = MODELLED_CORES if isa.startswith("neon") else {}
+        if any("mmla" in text for text in loop.body):
+            cores = {"neoverse-v2": 4}
         print(
             f"  {loop.function:28} {loop.multiplies:3} multiplies in {len(loop.body):3} "
             f"instructions, {loop.spills} spills, {loop.calls} calls"
@@ -101,6 +112,7 @@ def main() -> None:
         check(folder.stem.removeprefix("convpool_"), path, options.verbose)
         for folder in options.objects
         for path in (folder / f"arch/kernels/{kernel}.c.o" for kernel in KERNELS)
+        if path.exists()
     ]
     print("Percentages are the use of the FMA pipes as llvm-mca models it, not measurements.")
     if not all(outcomes):

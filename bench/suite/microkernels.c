@@ -3,6 +3,7 @@
 #include "support/support.h"
 
 #include "cpu/dispatch.h"
+#include "gemm/panels.h"
 
 #include <stdlib.h>
 
@@ -22,6 +23,7 @@ typedef struct call {
     cvp_sliding_kernel *slide;
     cvp_transform transform;
     cvp_transform_kernel *transformer;
+    cvp_narrowing narrowing;
     cvp_patch patch;
     cvp_epilogue epilogue;
 } call;
@@ -44,13 +46,21 @@ static void run_gemm(void *context) {
     c->gemm->multiply(&c->product);
 }
 
-/* Full microtiles, whose sums have as many terms as the argument says. */
+typedef struct gemm_case {
+    const char *name;
+    int terms;
+    cvp_type operands;
+    bool scaled;
+} gemm_case;
+
+/* Full microtiles. Their share of the peak is that of float32's, so narrow ones pass 100%. */
 static void time_gemm(bench_state *state, cvp_isa isa, const void *argument) {
     enum { ROWS = 24 };
     call c = call_new(isa);
-    c.gemm = cvp_select_gemm(c.kernels, CVP_F32, false);
+    const gemm_case *g = argument;
+    c.gemm = cvp_select_gemm(c.kernels, g->operands, g->scaled);
     const int lanes = c.gemm->best_blocks * CVP_BLOCK;
-    const cvp_run run = {.length = *(const int *)argument};
+    const cvp_run run = {.length = cvp_run_terms(c.gemm, g->terms)};
     ptrdiff_t src_rows[ROWS];
     ptrdiff_t dst_rows[ROWS];
     for (ptrdiff_t row = 0; row < ROWS; row++) {
@@ -66,11 +76,38 @@ static void time_gemm(bench_state *state, cvp_isa isa, const void *argument) {
                                 .run_count = 1,
                                 .lanes = lanes,
                                 .width = lanes,
+                                .scaled = g->scaled,
                                 .dst_block_stride = CVP_BLOCK,
-                                .sink = {.data = c.dst},
+                                .sink = {c.dst, .type = cvp_sum_type(c.gemm)},
                                 .upcoming = c.weights};
-    report_flops(state, isa, 2.0 * ROWS * lanes * (double)run.length,
-                 bench_time(state, run_gemm, &c));
+    report_flops(state, isa, 2.0 * ROWS * lanes * g->terms, bench_time(state, run_gemm, &c));
+    call_free(&c);
+}
+
+static void run_narrow(void *context) {
+    const call *c = context;
+    (c->narrowing.balance ? c->kernels->narrow_scaled : c->kernels->narrow)(&c->narrowing);
+}
+
+/* To int16, from the argument's type: scaled, unless that is an integer. */
+static void time_narrow(bench_state *state, cvp_isa isa, const void *argument) {
+    enum { PIXELS = 48, CHANNELS = 64 };
+    const cvp_type type = *(const cvp_type *)argument;
+    const bool scaled = !cvp_is_quantized(type);
+    call c = call_new(isa);
+    c.narrowing = (cvp_narrowing){c.src,
+                                  c.dst,
+                                  type,
+                                  CVP_I16,
+                                  .pixels = PIXELS,
+                                  .pixel_stride = CVP_BLOCK,
+                                  .block_stride = (ptrdiff_t)PIXELS * CVP_BLOCK,
+                                  .pitch = CHANNELS + 2,
+                                  .channels = CHANNELS,
+                                  .terms = CHANNELS + 2 * scaled,
+                                  .balance = scaled ? c.weights : NULL};
+    report_traffic(state, isa, c.src, cvp_type_bytes(type) * PIXELS * CHANNELS, c.dst,
+                   sizeof(int16_t[PIXELS][CHANNELS]), bench_time(state, run_narrow, &c));
     call_free(&c);
 }
 
@@ -256,8 +293,11 @@ static void time_transfer(bench_state *state, cvp_isa isa, const void *argument)
                           .lanes = CVP_BLOCK,
                           .width = CVP_BLOCK};
     c.epilogue.curve = t->curve;
+    const cvp_requantization requantization = {
+        (const int32_t *)c.weights, {cvp_pool_ones, 0}, CVP_I32, .most = UINT8_MAX};
+    c.epilogue.requantization = cvp_is_quantized(t->type) ? &requantization : NULL;
     const size_t scratch_bytes = sizeof(float[PIXELS][CVP_BLOCK]);
-    const size_t tensor_bytes = t->type == CVP_F16 ? scratch_bytes / 2 : scratch_bytes;
+    const size_t tensor_bytes = cvp_type_bytes(t->type) * PIXELS * CVP_BLOCK;
     report_traffic(state, isa, c.src, loads ? tensor_bytes : scratch_bytes, c.dst,
                    loads ? scratch_bytes : tensor_bytes, bench_time(state, t->run, &c));
     call_free(&c);
@@ -266,6 +306,11 @@ static void time_transfer(bench_state *state, cvp_isa isa, const void *argument)
 static void run_pool_lanes(void *context) {
     const call *c = context;
     c->kernels->pool_lanes(&c->pool);
+}
+
+static void run_pool_bytes(void *context) {
+    const call *c = context;
+    c->kernels->pool_bytes(&c->pool);
 }
 
 static void run_pool_scan(void *context) {
@@ -286,16 +331,20 @@ static void time_pool(bench_state *state, cvp_isa isa, const void *argument) {
     static const ptrdiff_t taps[] = {0, CVP_BLOCK, CVP_BLOCK + CVP_BLOCK};
     const pool_case *p = argument;
     call c = call_new(isa);
+    const cvp_type type = p->run == run_pool_bytes ? CVP_U8 : CVP_F32;
+    const size_t block_bytes = cvp_type_bytes(type) * CVP_BLOCK;
     c.pool = (cvp_pool_job){.src = c.src,
+                            .src_type = type,
+                            .dst_type = type,
                             .dst = c.dst,
                             .src_end = c.src + FLOATS,
                             .kind = p->kind,
                             .taps = taps,
-                            .tap_count = p->run == run_pool_lanes ? p->taps : 0,
+                            .tap_count = p->run != run_pool_scan ? p->taps : 0,
                             .lanes = CVP_BLOCK};
     for (int i = 0; i < CVP_POOL_LOOPS; i++)
         c.pool.loop[i].count = 1;
-    if (p->run == run_pool_lanes)
+    if (p->run != run_pool_scan)
         c.pool.loop[CVP_POOL_LOOPS - 1] = (cvp_pool_loop){
             .count = OUTPUTS, .src_step = p->stride * CVP_BLOCK, .dst_step = CVP_BLOCK};
     c.pool_line = (cvp_pool_line){.inputs = (OUTPUTS - 1) * p->stride + p->taps,
@@ -305,16 +354,26 @@ static void time_pool(bench_state *state, cvp_isa isa, const void *argument) {
                                   .group = cvp_scan_group(p->taps, p->stride),
                                   .src_step = CVP_BLOCK,
                                   .dst_step = CVP_BLOCK};
-    report_traffic(state, isa, c.src, (size_t)c.pool_line.inputs * sizeof(float[CVP_BLOCK]), c.dst,
-                   sizeof(float[OUTPUTS][CVP_BLOCK]), bench_time(state, p->run, &c));
+    report_traffic(state, isa, c.src, (size_t)c.pool_line.inputs * block_bytes, c.dst,
+                   OUTPUTS * block_bytes, bench_time(state, p->run, &c));
     call_free(&c);
 }
 
 void add_microkernels(cvp_isa isa) {
-    static const int SHORT_SUM = 32;
-    static const int LONG_SUM = 144;
-    bench_add(isa, "kernel", "gemm_32_terms", time_gemm, &SHORT_SUM);
-    bench_add(isa, "kernel", "gemm_144_terms", time_gemm, &LONG_SUM);
+    static const gemm_case GEMMS[] = {{"gemm_32_terms", 32, CVP_F32, false},
+                                      {"gemm_144_terms", 144, CVP_F32, false},
+                                      {"gemm_bfloat16_256_terms", 256, CVP_BF16, false},
+                                      {"gemm_scaled_int16_64_terms", 64, CVP_I16, true},
+                                      {"gemm_scaled_int16_256_terms", 256, CVP_I16, true},
+                                      {"gemm_int16_256_terms", 256, CVP_I16, false},
+                                      {"gemm_uint8_512_terms", 512, CVP_U8, false},
+                                      {"gemm_int8_512_terms", 512, CVP_I8, false}};
+    for (const gemm_case *g = GEMMS; g < GEMMS + COUNT(GEMMS); g++)
+        if (cvp_select_gemm(cvp_find_kernels(isa), g->operands, g->scaled))
+            bench_add(isa, "kernel", g->name, time_gemm, g);
+    static const cvp_type NARROWED[] = {CVP_F32, CVP_U8};
+    bench_add(isa, "kernel", "narrow_scaled_f32", time_narrow, &NARROWED[0]);
+    bench_add(isa, "kernel", "narrow_u8", time_narrow, &NARROWED[1]);
     bench_add(isa, "kernel", "planar_gemm_27_terms", time_planar_gemm, NULL);
     bench_add(isa, "kernel", "stream_3x3", time_stream, NULL);
 
@@ -334,9 +393,13 @@ void add_microkernels(cvp_isa isa) {
     static const transfer_case TRANSFERS[] = {
         {"load_blocked", run_load, CVP_BLOCKED, CVP_F32, CVP_NO_CURVE},
         {"load_blocked_f16", run_load, CVP_BLOCKED, CVP_F16, CVP_NO_CURVE},
+        {"load_blocked_bf16", run_load, CVP_BLOCKED, CVP_BF16, CVP_NO_CURVE},
+        {"load_blocked_u8", run_load, CVP_BLOCKED, CVP_U8, CVP_NO_CURVE},
         {"load_first", run_load, CVP_CHANNELS_FIRST, CVP_F32, CVP_NO_CURVE},
         {"store_blocked", run_store, CVP_BLOCKED, CVP_F32, CVP_NO_CURVE},
         {"store_blocked_f16", run_store, CVP_BLOCKED, CVP_F16, CVP_NO_CURVE},
+        {"store_blocked_bf16", run_store, CVP_BLOCKED, CVP_BF16, CVP_NO_CURVE},
+        {"store_blocked_u8", run_store, CVP_BLOCKED, CVP_U8, CVP_NO_CURVE},
         {"store_first", run_store, CVP_CHANNELS_FIRST, CVP_F32, CVP_NO_CURVE},
         {"store_silu", run_store, CVP_BLOCKED, CVP_F32, CVP_CURVE_SILU},
         {"store_gelu", run_store, CVP_BLOCKED, CVP_F32, CVP_CURVE_GELU}};
@@ -346,6 +409,7 @@ void add_microkernels(cvp_isa isa) {
     static const pool_case POOLS[] = {
         {"pool_lanes_sum_2_stride2", run_pool_lanes, CVP_SUM, 2, 2},
         {"pool_lanes_max_3_stride2", run_pool_lanes, CVP_MAXIMUM, 3, 2},
+        {"pool_bytes_max_3_stride2", run_pool_bytes, CVP_MAXIMUM, 3, 2},
         {"pool_scan_sum_31", run_pool_scan, CVP_SUM, 31, 1},
         {"pool_scan_max_31", run_pool_scan, CVP_MAXIMUM, 31, 1}};
     for (size_t i = 0; i < COUNT(POOLS); i++)

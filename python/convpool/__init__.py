@@ -1,8 +1,9 @@
 """convpool's front ends on NumPy arrays, for comparing with frameworks.
 
-Loads build/release/libconvpool.so, or the file that CONVPOOL_LIBRARY names. Arrays are float16 or
-float32, in any memory order. A wrong argument raises ValueError with the library's message; a valid
-one that the library does not compute raises its subclass UnsupportedError.
+Loads build/release/libconvpool.so, or the file that CONVPOOL_LIBRARY names. Arrays are float32,
+float16 or ml_dtypes.bfloat16, or 8-bit where ONNX has that, in any memory order. A wrong argument
+raises ValueError with the library's message; a valid one that the library does not compute raises
+its subclass UnsupportedError.
 """
 
 from __future__ import annotations
@@ -23,8 +24,11 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[Any]
 IntOrInts = int | Sequence[int]
 
-_TYPES = ("float32", "float16")
-_ONNX_TYPES = (1, 10)
+# In the order of cvp_type, with their numbers in ONNX.
+_ONNX_TYPES = {"float32": 1, "float16": 10, "bfloat16": 16, "uint8": 2, "int8": 3, "int32": 6}
+_TYPES = tuple(_ONNX_TYPES)
+_FLOATS, _BYTES = _TYPES[:3], _TYPES[3:5]
+_PRECISIONS = ("full", "reduced")
 _CHANNELS_LAST = 1
 _MAX_INTS = 8
 _Axes = c_int64 * 3
@@ -43,7 +47,13 @@ class _Shape(ctypes.Structure):
 
 
 class _Storage(ctypes.Structure):
-    _fields_ = (("layout", c_int), ("parent_channels", c_int64), ("first_channel", c_int64))
+    _fields_ = (
+        ("layout", c_int),
+        ("parent_channels", c_int64),
+        ("first_channel", c_int64),
+        ("scale", c_float),
+        ("zero_point", c_int),
+    )
 
 
 def _fields(ctype: type, names: str) -> list[tuple[str, Any]]:
@@ -81,7 +91,12 @@ class ConvDesc(ctypes.Structure):
         ("algorithm", c_char_p),
         ("tile", c_int * 3),
         ("mixed_types", c_bool),
-        *_fields(c_int, "dst_type weight_type"),
+        *_fields(c_int, "dst_type weight_type precision"),
+        ("operands", c_char_p),
+        *_fields(c_void_p, "weight_scales weight_zero_points"),
+        *_fields(c_int64, "weight_scale_count weight_zero_point_count"),
+        ("residual_scale", c_float),
+        ("residual_zero_point", c_int),
     )
 
 
@@ -150,6 +165,11 @@ class _OnnxNode(ctypes.Structure):
         ("auto_pad", c_char_p),
         *_fields(_Ints, "kernel_shape strides dilations pads output_padding output_shape"),
         *_fields(c_int64, "group ceil_mode count_include_pad"),
+        *_fields(c_int, "w_type y_type"),
+        *_fields(c_float, "x_scale y_scale"),
+        *_fields(c_int, "x_zero_point y_zero_point"),
+        *_fields(c_void_p, "w_scale w_zero_point"),
+        *_fields(c_int64, "w_scale_count w_zero_point_count"),
     )
 
 
@@ -196,6 +216,13 @@ class Problem:
     weights: Array | None = None
     bias: Array | None = None
     residual: Array | None = None
+    # What the descriptor points at.
+    weight_scales: Array | None = None
+    weight_zero_points: Array | None = None
+
+    @property
+    def output_type(self) -> np.dtype[Any]:
+        return np.dtype(_TYPES[self.desc.dst_type]) if self.desc.mixed_types else self.src.dtype
 
     @property
     def operator(self) -> str:
@@ -229,7 +256,7 @@ class Problem:
 def compute(problem: Problem, isa: str = "auto") -> Array:
     """Runs a problem on one thread. It is the default `run` of each front end below."""
     problem.desc.isa = _isa(isa)
-    dst = np.empty(problem.output_shape(), problem.src.dtype)
+    dst = np.empty(problem.output_shape(), problem.output_type)
     buffers = [None if a is None else c_void_p(a.ctypes.data) for a in (*problem.inputs, dst)]
     _call(f"cvp_{problem.operator}_compute", byref(problem.desc), *buffers, None)
     return dst
@@ -238,13 +265,13 @@ def compute(problem: Problem, isa: str = "auto") -> Array:
 Runner = Callable[[Problem], Array]
 
 
-def _dense(**tensors: ArrayLike) -> list[Array]:
+def _dense(types: Sequence[str] = _FLOATS, **tensors: ArrayLike) -> list[Array]:
     """The tensors in C order and native byte order. They must share a type that we compute."""
     arrays = {name: np.asarray(tensor) for name, tensor in tensors.items()}
     first, *others = arrays
     dtype = arrays[first].dtype.name
-    if dtype not in _TYPES:
-        raise UnsupportedError(f"{first} is {dtype}; only float32 and float16 are computed")
+    if dtype not in types:
+        raise UnsupportedError(f"{first} is {dtype}; only {', '.join(types)} are computed")
     for name in others:
         if arrays[name].dtype.name != dtype:
             raise ValueError(f"{name} is {arrays[name].dtype.name}; must be {dtype} like {first}")
@@ -282,6 +309,14 @@ def _describe(function: str, op: ctypes.Structure, **arguments: object) -> ConvD
     return desc
 
 
+def _with_precision(desc: ConvDesc | PoolDesc, precision: str) -> ConvDesc | PoolDesc:
+    if precision not in _PRECISIONS:
+        raise ValueError(f'precision is {precision!r}; must be "full" or "reduced"')
+    if isinstance(desc, ConvDesc):
+        desc.precision = _PRECISIONS.index(precision)
+    return desc
+
+
 def tf_conv2d(
     input: ArrayLike,
     filter: ArrayLike,
@@ -290,6 +325,7 @@ def tf_conv2d(
     data_format: str | None = None,
     dilations: IntOrInts | None = 1,
     *,
+    precision: str = "full",
     run: Runner = compute,
 ) -> Array:
     """tf.nn.conv2d. `padding` is "SAME", "VALID" or four pairs in `data_format` order."""
@@ -309,7 +345,7 @@ def tf_conv2d(
         explicit_paddings=pairs.ravel(),
         data_format="NHWC" if data_format is None else data_format,
     )
-    return run(Problem(desc, src, weights))
+    return run(Problem(_with_precision(desc, precision), src, weights))
 
 
 def ms_conv3d(
@@ -321,6 +357,7 @@ def ms_conv3d(
     dilation: IntOrInts = 1,
     group: int = 1,
     *,
+    precision: str = "full",
     run: Runner = compute,
 ) -> Array:
     """MindSpore's ops.Conv3D, with `out_channel` and `kernel_size` from the weight's shape."""
@@ -338,7 +375,7 @@ def ms_conv3d(
         dilation=dilation,
         group=group,
     )
-    return run(Problem(desc, src, weights))
+    return run(Problem(_with_precision(desc, precision), src, weights))
 
 
 def ms_avg_pool3d(
@@ -373,6 +410,8 @@ def ms_avg_pool3d(
 _WINDOW_ATTRIBUTES = {"auto_pad", "kernel_shape", "strides", "dilations", "pads"}
 _ONNX_ATTRIBUTES = {
     "Conv": _WINDOW_ATTRIBUTES | {"group"},
+    "QLinearConv": _WINDOW_ATTRIBUTES | {"group"},
+    "ConvInteger": _WINDOW_ATTRIBUTES | {"group"},
     "ConvTranspose": _WINDOW_ATTRIBUTES | {"group", "output_padding", "output_shape"},
     "AveragePool": _WINDOW_ATTRIBUTES | {"ceil_mode", "count_include_pad"},
     "MaxPool": _WINDOW_ATTRIBUTES | {"ceil_mode", "storage_order", "indices"},
@@ -381,8 +420,69 @@ _ONNX_ATTRIBUTES = {
 }
 
 
+# The inputs of each operator that has several, and how many of them it needs.
+_ONNX_INPUTS = {
+    "Conv": ("X W B", 2),
+    "ConvTranspose": ("X W B", 2),
+    "ConvInteger": ("x w x_zero_point w_zero_point", 2),
+    "QLinearConv": ("x x_scale x_zero_point w w_scale w_zero_point y_scale y_zero_point B", 8),
+}
+
+
+def _name_inputs(op_type: str, inputs: Sequence[ArrayLike | None]) -> dict[str, ArrayLike]:
+    listed, needed = _ONNX_INPUTS.get(op_type, ("X", 1))
+    names = listed.split()
+    given = {name: t for name, t in zip(names, inputs, strict=False) if t is not None}
+    if len(inputs) > len(names) or any(name not in given for name in names[:needed]):
+        optional = "".join(f" and an optional {name}" for name in names[needed:])
+        expected = ", ".join(names[:needed]) + (optional if len(names) > 1 else " alone")
+        raise ValueError(f"the inputs of {op_type} must be {expected}")
+    return given
+
+
+def _parameter(given: dict[str, ArrayLike], name: str, dtypes: Sequence[str]) -> Array | None:
+    """A scale or a zero point, as a list. Only those of w may have several values."""
+    if name not in given:
+        return None
+    array = np.asarray(given[name])
+    if type(given[name]) in (int, float) and array.dtype.kind in (np.dtype(dtypes[0]).kind, "i"):
+        if array.dtype.kind == "i" and array.astype(dtypes[0]) != array:
+            raise ValueError(f"{name} is {array}; must fit {dtypes[0]}")
+        array = array.astype(dtypes[0])
+    if array.dtype.name not in dtypes:
+        raise ValueError(f"{name} is {array.dtype.name}; must be {' or '.join(dtypes)}")
+    if array.ndim > 1 or array.size == 0 or (array.size > 1 and not name.startswith("w")):
+        raise ValueError(f"{name} has shape {array.shape}; must be a scalar")
+    return np.require(array.ravel(), array.dtype.name, ["C", "A"])
+
+
+def _read_quantized(node: _OnnxNode, given: dict[str, ArrayLike]) -> list[Array | None]:
+    """Fills in the node's quantization, and gives the arrays of its Problem."""
+    (x,), (w,) = _dense(_BYTES, x=given["x"]), _dense(_BYTES, w=given["w"])
+    node.w_type = _ONNX_TYPES[w.dtype.name]
+    lists = {}
+    for side, types in (("x", [x.dtype.name]), ("w", [w.dtype.name]), ("y", _BYTES)):
+        for name, dtypes in ((f"{side}_scale", ["float32"]), (f"{side}_zero_point", types)):
+            if (values := _parameter(given, name, dtypes)) is None:
+                continue
+            lists[name] = values
+            setattr(node, name, values.ctypes.data if side == "w" else values.item())
+            if side == "w":
+                setattr(node, f"{name}_count", values.size)
+    if "y_zero_point" in lists:
+        node.y_type = _ONNX_TYPES[lists["y_zero_point"].dtype.name]
+    if "B" in given and np.asarray(given["B"]).dtype.name != "int32":
+        raise ValueError(f"B is {np.asarray(given['B']).dtype.name}; must be int32")
+    bias = _dense(["int32"], B=given["B"])[0] if "B" in given else None
+    return [x, w, bias, None, lists.get("w_scale"), lists.get("w_zero_point")]
+
+
 def onnx_op(
-    op_type: str, *inputs: ArrayLike | None, run: Runner = compute, **attributes: object
+    op_type: str,
+    *inputs: ArrayLike | None,
+    precision: str = "full",
+    run: Runner = compute,
+    **attributes: object,
 ) -> Array:
     """An ONNX node's first output. `indices=True` says that a MaxPool also has its second."""
     if op_type not in _ONNX_ATTRIBUTES:
@@ -391,22 +491,20 @@ def onnx_op(
         raise ValueError(f"{op_type} has no attribute {min(unknown)}")
     attributes.pop("storage_order", None)  # It orders only the indices.
 
-    conv = op_type.startswith("Conv")
-    tensors = {name: t for name, t in zip("XWB", inputs, strict=False) if t is not None}
-    if "".join(tensors) not in (("XW", "XWB") if conv else ("X",)) or inputs[3:]:
-        expected = "X, W and an optional B" if conv else "X alone"
-        raise ValueError(f"the inputs of {op_type} must be {expected}")
-    arrays = _dense(**tensors)
-    shapes = {name.lower(): array.shape for name, array in zip(tensors, arrays, strict=True)}
+    given = _name_inputs(op_type, inputs)
+    node = _library().cvp_onnx_defaults(None)
+    types = _FLOATS + _BYTES if op_type == "MaxPool" else _FLOATS
+    arrays: list[Any] = _read_quantized(node, given) if "x" in given else _dense(types, **given)
+    shapes = {name: a.shape for name, a in zip("xwb", arrays, strict=False) if a is not None}
     if shapes.get("b") == ():
         raise ValueError("B has rank 0; must have rank 1")  # In C, an empty shape is an absent B.
 
     desc = _describe(
-        "cvp_onnx_describe_conv" if conv else "cvp_onnx_describe_pool",
-        _library().cvp_onnx_defaults(None),
+        "cvp_onnx_describe_conv" if op_type in _ONNX_INPUTS else "cvp_onnx_describe_pool",
+        node,
         op_type=op_type,
-        elem_type=_ONNX_TYPES[_TYPES.index(arrays[0].dtype.name)],
+        elem_type=_ONNX_TYPES[arrays[0].dtype.name],
         **shapes,
         **attributes,
     )
-    return run(Problem(desc, *arrays))
+    return run(Problem(_with_precision(desc, precision), *arrays))

@@ -37,7 +37,7 @@ conda_env() {
     local specs prefix=${XDG_CACHE_HOME:-$HOME/.cache}/convpool/$1
     case $1 in
     peers) specs=('onednn=3.13.*=omp*' 'onnxruntime-cpp=1.24.*=*cpu') ;;
-    torch) specs=(python=3.12 pytorch-cpu torchvision monai onnx 'onnxruntime=1.24.*=*cpu' numpy) ;;
+    torch) specs=(python=3.12 pytorch-cpu torchvision monai onnx 'onnxruntime=1.24.*=*cpu' numpy ml_dtypes) ;;
     tensorflow) specs=(tensorflow-cpu=2.19) ;;
     lint) specs=(ruff mypy numpy) ;;
     *) die "no environment is called $1" ;;

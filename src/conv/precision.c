@@ -65,8 +65,11 @@ cvp_suitability cvp_suits(const cvp_layer *layer, const cvp_problem *problem,
                           const cvp_algorithm *algorithm, const cvp_recipe *recipe) {
     if (cvp_is_integer_layer(layer)) {
         const double limit = cvp_exact_up_to(problem, algorithm, recipe);
+        /* Where nothing but float32 suits a layer's shape, it is worth a try for trained weights.
+         */
+        const double usual = problem->likely_sum / (algorithm->uses_gemm ? 1 : 3);
         return limit >= largest_sum(layer, problem) ? CVP_ANY_WEIGHTS
-               : limit >= problem->likely_sum       ? CVP_USUAL_WEIGHTS
+               : limit >= usual                     ? CVP_USUAL_WEIGHTS
                                                     : CVP_NO_WEIGHTS;
     }
     const cvp_gemm *gemm = problem->gemm;

@@ -24,6 +24,9 @@ class Case:
     """How far `expected` itself may be off."""
     peak: float = 1
     """The largest sum, if an activation hides it."""
+    reduced: bool = False
+    rounds_operands: bool = False
+    """Whether a run was allowed 16-bit multiplies."""
 
     def __str__(self) -> str:
         words = [
@@ -37,6 +40,9 @@ class Case:
         def extended(problem: Problem) -> Array:
             if self.extend:
                 self.extend(problem)
+            if problem.operator == "conv":
+                problem.desc.precision = self.reduced
+                self.rounds_operands = self.reduced or problem.src.dtype.name == "bfloat16"
             return runner(problem)
 
         return self.function(*self.arguments, **self.keywords, run=extended)
@@ -54,12 +60,19 @@ def difference(actual: Array, expected: Array, case: Case) -> str | None:
         return None
 
     magnitude = np.abs(theirs[close])
-    rounding = np.maximum(magnitude * 2.0**-11, 2.0**-25) if actual.dtype == np.float16 else 0
+    half_unit = {"float16": 2.0**-11, "bfloat16": 2.0**-8}.get(actual.dtype.name)
+    rounding = np.maximum(magnitude * half_unit, 2.0**-25) if half_unit else 0
     error = np.maximum(np.abs(ours[close] - theirs[close]) - rounding - case.slack, 0)
     # The terms of every sum are of order 1. Where a handful of outputs happen to cancel, the error
     # is measured against that.
     l2 = np.linalg.norm(error) / max(float(np.linalg.norm(magnitude)), 1)
     largest = error.max() / max(magnitude.max(), case.peak)
-    if l2 <= 5e-6 and largest <= 2e-5:
+    if case.rounds_operands:
+        # A relative error says little where an activation has left a few small values.
+        l2 = np.linalg.norm(error) / max(float(np.linalg.norm(magnitude)), 2 * case.peak)
+    most_l2, most = (
+        (3e-3 if case.reduced else 1.8e-3, 1.5e-2) if case.rounds_operands else (5e-6, 2e-5)
+    )
+    if l2 <= most_l2 and largest <= most:
         return None
     return f"relative L2 error {l2:.1e}, largest error {largest:.1e}"

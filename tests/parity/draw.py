@@ -7,6 +7,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import ml_dtypes
 import numpy as np
 from convpool import Array
 
@@ -52,7 +53,7 @@ class Draw(random.Random):
 
     def __init__(self, seed: str) -> None:
         super().__init__(seed)
-        self.dtype = self.choice(["float32", "float32", "float16"])
+        self.dtype = self.choice(["float32", "float32", "float32", "float16", ml_dtypes.bfloat16])
 
     def chance(self, probability: float) -> bool:
         return self.random() < probability

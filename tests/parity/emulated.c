@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* A request is the byte count of each part, then the content of all but DST. */
-enum { CONV, POOL, SRC, WEIGHTS, BIAS, RESIDUAL, DST, PARTS };
+enum { CONV, POOL, SRC, WEIGHTS, BIAS, RESIDUAL, SCALES, ZERO_POINTS, DST, PARTS };
 
 static void require(bool condition, const char *message) {
     if (condition)
@@ -28,6 +28,11 @@ int main(void) {
             require(i == DST || fread(part[i], bytes[i], 1, stdin) == 1, "the request is cut off");
         }
 
+        cvp_conv_desc *conv = part[CONV];
+        if (conv) {
+            conv->weight_scales = part[SCALES];
+            conv->weight_zero_points = part[ZERO_POINTS];
+        }
         cvp_error error;
         const cvp_status status =
             part[CONV] ? cvp_conv_compute(part[CONV], part[SRC], part[WEIGHTS], part[BIAS],

@@ -18,9 +18,10 @@ class Emulator:
         assert self.process.stdin and self.process.stdout
         desc = bytes(problem.desc)
         arrays = [problem.src, problem.weights, problem.bias, problem.residual]
+        arrays += [problem.weight_scales, problem.weight_zero_points]
         parts = [desc, b""] if problem.operator == "conv" else [b"", desc]
         parts += [b"" if array is None else array.tobytes() for array in arrays]
-        dst = np.empty(problem.output_shape(), problem.src.dtype)
+        dst = np.empty(problem.output_shape(), problem.output_type)
         sizes = np.array([*map(len, parts), dst.nbytes], np.uint64)
         self.process.stdin.writelines([sizes.tobytes(), *parts])
         self.process.stdin.flush()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import importlib
 import multiprocessing
+import re
 import sys
 from collections import Counter
 from typing import Any
@@ -30,7 +31,9 @@ def failure(case: Case, runner: convpool.Runner) -> str | None:
 
 def native_runner(isa: str, algorithms: Counter[str]) -> convpool.Runner:
     def run(problem: convpool.Problem) -> convpool.Array:
-        algorithms[f"{problem.operator} {problem.algorithm(isa).split()[0]}"] += 1
+        name = problem.algorithm(isa)
+        operands = "".join(re.findall(r" in \w+", name))
+        algorithms[f"{problem.operator} {name.split()[0]}{operands}"] += 1
         return convpool.compute(problem, isa)
 
     return run
@@ -51,7 +54,9 @@ def run_suite(options: argparse.Namespace, running: Any) -> None:
     for index in indices:
         command = f"scripts/parity --suite {options.suite} --seed {options.seed} --case {index}"
         running.value = command.encode()
-        case = suite.make(Draw(f"{options.suite} {options.seed} {index}"), index)
+        draw = Draw(f"{options.suite} {options.seed} {index}")
+        case = suite.make(draw, index)
+        case.reduced = options.suite != "onnx" and draw.chance(0.2)
         declined += case.expected is None
         for isa, runner in runners.items():
             reproducer = f"{command} --isa {isa}  # {case}"

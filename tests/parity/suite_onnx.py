@@ -15,6 +15,8 @@ PACKAGE = Path(onnx.__file__).parent / "backend/test/data"
 OPERATORS = {
     "Conv",
     "ConvTranspose",
+    "QLinearConv",
+    "ConvInteger",
     "AveragePool",
     "MaxPool",
     "GlobalAveragePool",
@@ -67,13 +69,13 @@ def make(_draw: Draw, index: int) -> Case:
     attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
     if len(node.output) > 1:
         attributes["indices"] = True
-    computed = inputs[0].dtype.kind == "f" and len(node.output) == 1
+    computed = len(node.output) == 1
     return Case(
         convpool.onnx_op,
         (node.op_type, *inputs),
         attributes,
         expected if computed else None,
-        exact="Max" in node.op_type,
+        exact="Max" in node.op_type or expected.dtype.kind != "f",
         remark=test.name,
         slack=1e-4 if test.name == FOUR_DECIMALS else 0,
     )

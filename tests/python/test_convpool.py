@@ -34,6 +34,36 @@ class Results(unittest.TestCase):
         y = convpool.ms_avg_pool3d(iota(1, 2, 2, 2, 3, dtype="float16"), 2)
         self.assertEqual((y.dtype, y.ravel().tolist()), (np.float16, [5, 6, 17, 18]))
 
+    def test_integer_convolutions(self):
+        x, w = np.uint8([[[10, 20, 250]]]), np.int8([[[1, -2]], [[127, 127]]])
+        y = convpool.onnx_op("ConvInteger", x, w, np.uint8(10), np.int8([0, 1]), pads=[1, 0])
+        self.assertEqual((y.dtype, y.tolist()), (np.int32, [[[0, -20, -470], [0, 1260, 31500]]]))
+        scaled = (x, 0.5, 10, w, np.float32([1, 0.25]), 0, 2.0, np.int8(-3), np.int32([2, 0]))
+        y = convpool.onnx_op("QLinearConv", *scaled)
+        self.assertEqual((y.dtype, y.tolist()), (np.int8, [[[-7, -120], [76, 127]]]))
+        for index, value, words in (
+            (1, 0.0, "x_scale"),
+            (2, 256, "x_zero_point"),
+            (5, np.uint8(0), "w_zero_point"),
+            (8, np.int64([1, 2]), "B is"),
+        ):
+            with self.assertRaisesRegex(ValueError, words):
+                convpool.onnx_op("QLinearConv", *scaled[:index], value, *scaled[index + 1 :])
+
+    def test_max_pool_keeps_bytes(self):
+        y = convpool.onnx_op("MaxPool", np.int8([[[-5, -7, 3]]]), kernel_shape=[2], pads=[1, 0])
+        self.assertEqual((y.dtype, y.tolist()), (np.int8, [[[-5, -5, 3]]]))
+
+    def test_reduced_precision_is_a_permission(self):
+        x, w = (
+            np.random.default_rng(1).standard_normal(s, "float32")
+            for s in ((1, 256, 40), (64, 256, 1))
+        )
+        full, reduced = (convpool.onnx_op("Conv", x, w, precision=p) for p in ("full", "reduced"))
+        self.assertLess(np.linalg.norm(full - reduced), 3e-3 * np.linalg.norm(full))
+        with self.assertRaisesRegex(ValueError, "precision"):
+            convpool.onnx_op("Conv", x, w, precision="half")
+
     def test_onnx_op(self):
         x, w, b = iota(1, 1, 3), iota(1, 1, 2) + 1, np.float32([10])
         assert_array_equal(convpool.onnx_op("Conv", x, w, b, auto_pad=b"VALID"), [[[12, 15]]])

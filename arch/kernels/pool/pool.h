@@ -77,20 +77,28 @@ CVP_INLINE void absorb(variant v, const char *tap, bundle b, vec *totals) {
         totals[i] = combine(v, totals[i], load_tap(v, tap, b, i));
 }
 
-/** Like fold. Bytes are reduced as integers, and decoded once. */
-CVP_INLINE void fold_bytes(variant v, const cvp_pool_job *job, const char *src, bundle b,
-                           vec *totals) {
-    vec_bits bits[POOL_VECS + 2 * BLOCK_VECS] = {0};
-    for (const ptrdiff_t *tap = job->taps; tap < job->taps + job->tap_count; tap++) {
+CVP_INLINE void absorb_bytes(variant v, const cvp_pool_job *job, const char *src, bundle b,
+                             int flip, vec_bits *bits) {
+    for (const ptrdiff_t *tap = job->taps, *end = tap + job->tap_count; tap < end; tap++) {
         const char *at = src + *tap;
         OPAQUE(at);
         CVP_UNROLL
         for (int i = 0; i < b.items * b.vecs; i++) {
-            const vec_bits x = (vec_bits)load_raw(v, at, b, i) ^ v.coding.flip;
+            const vec_bits x = (vec_bits)load_raw(v, at, b, i) ^ flip;
             bits[i] =
                 v.kind == CVP_SUM ? bits[i] + x : (vec_bits)vec_max_bits((vec)bits[i], (vec)x);
         }
     }
+}
+
+/** Like fold. Bytes are reduced as integers, and decoded once. */
+CVP_INLINE void fold_bytes(variant v, const cvp_pool_job *job, const char *src, bundle b,
+                           vec *totals) {
+    vec_bits bits[POOL_VECS + 2 * BLOCK_VECS] = {0};
+    if (v.kind == CVP_SUM && !v.coding.flip)
+        absorb_bytes(v, job, src, b, 0, bits);
+    else
+        absorb_bytes(v, job, src, b, v.coding.flip, bits);
     const int zeros = v.coding.zero * (v.kind == CVP_SUM ? (int)job->tap_count : 1);
     CVP_UNROLL
     for (int i = 0; i < b.items * b.vecs; i++)

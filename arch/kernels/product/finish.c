@@ -36,9 +36,9 @@ CVP_INLINE void finish_blocks(const spilled *tile, const cvp_sink *given, cvp_ty
     int v = 0;
     for (; (v + BLOCK_VECS) * VEC_LANES <= tile->lanes; v += BLOCK_VECS) {
         // NOLINTBEGIN(bugprone-branch-clone): the first two loops lose their tests.
-        if (!sink.epilogue.residual && !sink.epilogue.clamps)
+        if (!sink.epilogue.residual && !sink.epilogue.clamps && (!requantizes || q.sums == CVP_I32))
             finish_columns(tile, &sink, type, v, block, requantizes);
-        else if (!sink.epilogue.residual)
+        else if (!sink.epilogue.residual && (!requantizes || !sink.epilogue.clamps))
             finish_columns(tile, &sink, type, v, block, requantizes);
         else
             finish_columns(tile, &sink, type, v, block, requantizes);

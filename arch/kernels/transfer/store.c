@@ -134,18 +134,43 @@ CVP_INLINE void store_rows(const cvp_patch *patch, const cvp_sink *sink, variant
     }
 }
 
+/** Whole blocks to bytes, with what the caller has found made constant. */
+CVP_INLINE void store_quickly(const cvp_patch *patch, cvp_sink sink, variant v, bool biased,
+                              cvp_type sums) {
+    cvp_requantization q = *sink.epilogue.requantization;
+    int32_t bias[CVP_BLOCK];
+    float scales[CVP_BLOCK];
+    memcpy(scales, q.scales.values + sink.epilogue.channel * q.scales.step, sizeof scales);
+    q.bias = biased ? memcpy(bias, q.bias + sink.epilogue.channel, sizeof bias) : NULL;
+    q.scales = (cvp_channel_operand){scales, 1};
+    q.sums = sums;
+    q.divisor = 0;
+    sink.epilogue = (cvp_epilogue){.requantization = &q};
+    store_interleaved(patch, &sink, v, CVP_BLOCK, CVP_BLOCK);
+}
+
 CVP_INLINE void store_as(const cvp_patch *patch, const cvp_epilogue *epilogue, bool plane,
                          variant v) {
     /* A copy, which stays in registers. */
     cvp_sink sink = {patch->data, v.requantizes ? patch->type : v.type, *epilogue};
-    cvp_requantization requantization;
+    cvp_requantization requantization = {0};
     if (v.requantizes) {
         requantization = *epilogue->requantization;
         sink.epilogue.requantization = &requantization;
     }
     if (v.plain)
         sink.epilogue.residual = NULL;
-    if (plane)
+    /* Without tests in the loop, for convolution and for pooling. */
+    const bool usual = v.requantizes && v.plain && !plane && patch->lane_stride == 1 &&
+                       patch->lanes == CVP_BLOCK && !epilogue->clamps &&
+                       requantization.divisor == 0;
+    if (usual && requantization.bias && requantization.sums == CVP_F32)
+        store_quickly(patch, sink, v, true, CVP_F32);
+    else if (usual && requantization.bias)
+        store_quickly(patch, sink, v, true, CVP_I32);
+    else if (usual)
+        store_quickly(patch, sink, v, false, CVP_F32);
+    else if (plane)
         store_rows(patch, &sink, v);
     else if (patch->lane_stride != 1)
         store_transposed(patch, &sink, v);
