@@ -56,6 +56,9 @@ target_link_options(test_allocation PRIVATE
 if(CMAKE_CROSSCOMPILING)
   # qemu keeps a record for every page of a mapping.
   set_property(TEST large PROPERTY DISABLED ON)
+  # A CPU that has dot products, but no matrix instructions.
+  string(REGEX REPLACE "QEMU_CPU=[^;]*" QEMU_CPU=neoverse-n1 emulator "${CMAKE_CROSSCOMPILING_EMULATOR}")
+  add_test(NAME integers_by_dot_product COMMAND ${emulator} $<TARGET_FILE:test_integers>)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS kernels/*.c)

@@ -64,7 +64,7 @@ typedef vec vec_scalars;
 CVP_INLINE vec_scalars vec_load_scalars(const char *p, int count) {
     float first;
     memcpy(&first, p, sizeof first);
-    return count == 1 ? vdupq_n_f32(first) : (vec)vld1q_u8((const uint8_t *)p);
+    return count == 1 ? vdupq_n_f32(first) : vld1q_f32((const void *)p);
 }
 CVP_INLINE vec vec_scalar(vec_scalars scalars, int i) { return vdupq_n_f32(scalars[i]); }
 

@@ -25,7 +25,7 @@ static float read_float(const OrtKernelInfo *info, const char *name, float value
 static cvp_storage read_storage(const OrtKernelInfo *info, const char *name) {
     cvp_ints list = read_ints(info, name);
     return (cvp_storage){list.values[0] ? CVP_BLOCKED : CVP_CHANNELS_FIRST, list.values[1],
-                         list.values[2]};
+                         .first_channel = list.values[2]};
 }
 
 static OrtStatus *read_onnx_attributes(const OrtKernelInfo *info, layer *l) {

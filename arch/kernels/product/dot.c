@@ -204,8 +204,8 @@ static void pack(void *to, int blocks, const cvp_run_weights *weights) {
         pack_lanes(to, blocks, weights, lane, vec_splat(1));
 }
 
-#define NAMED(form, variant) JOINED(form, variant)
-#define JOINED(form, variant) KERNEL(gemm_##form##variant)
+#define NAMED(form, variant) PASTED(form, variant)
+#define PASTED(form, variant) KERNEL(gemm_##form##variant)
 #define DESCRIBE_DOT                                                                               \
     DESCRIBE_LOOPS, .operands = OPERANDS, .block_cycles = DOT_CYCLES * BLOCK_VECS / UNIT_TERMS
 

@@ -67,9 +67,7 @@ bool cvp_prefers_planes(const cvp_problem *problem);
 /** Whether the product can read blocks of this source in place. */
 static inline bool cvp_is_operand(const cvp_problem *problem, const cvp_view *src) {
     const cvp_gemm *gemm = problem->gemm;
-    /* No tensor holds int16, and a staged copy has whole steps. */
-    return cvp_has_blocks_of(src, gemm->operands) &&
-           (src->type == CVP_I16 || src->channels % gemm->step_terms == 0);
+    return cvp_has_blocks_of(src, gemm->operands) && src->channels % gemm->step_terms == 0;
 }
 
 /** The cycles for making operands of one pixel of `src`. */

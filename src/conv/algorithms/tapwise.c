@@ -187,6 +187,8 @@ static void stage_source(cvp_job *job, void *staged) {
     const cvp_view copy =
         cvp_operand_scratch(problem, job->recipe, staged, problem->in_channels, job->src.size);
     job->src = cvp_window_source(&inputs, &copy);
+    /* The copy is padded to whole steps, so each tap can read it in place. */
+    job->src.channels = cvp_round_up(copy.channels, problem->gemm->step_terms);
 }
 
 static void run(const cvp_job *given, void *scratch) {
