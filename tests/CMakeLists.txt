@@ -15,7 +15,7 @@ if(CONVPOOL_EMULATE_AVX512)
 endif()
 
 add_library(harness STATIC harness/buffer.c harness/compare.c harness/executor.c harness/failure.c
-            harness/data.c harness/fixture.c harness/job.c harness/layers.c harness/random.c harness/trial.c)
+            harness/data.c harness/network.c harness/fixture.c harness/job.c harness/layers.c harness/random.c harness/trial.c)
 convpool_strict(harness)
 target_include_directories(harness PUBLIC . ../src)
 target_link_libraries(harness PUBLIC convpool::static Threads::Threads m)
@@ -51,7 +51,7 @@ if(CONVPOOL_SANITIZE)
   target_compile_definitions(test_running PRIVATE SANITIZED)
 endif()
 target_link_options(test_allocation PRIVATE
-                    LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=free)
+                    LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=free)
 
 if(CMAKE_CROSSCOMPILING)
   # qemu keeps a record for every page of a mapping.
@@ -63,6 +63,9 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS kernels/*.c)
 convpool_test(kernels ${sources})
+
+file(GLOB sources CONFIGURE_DEPENDS graph/*.c)
+convpool_test(graph ${sources})
 
 convpool_test_tool(shared_plan)
 add_test(NAME shared_plan COMMAND shared_plan)

@@ -35,14 +35,39 @@ CVP_INLINE vec sigmoid(vec x, bool portable) {
     return vec_select(x < vec_zero(), e, one) / (one + e);
 }
 
-/** The standard normal distribution function, from its tail e^(-x^2 / 2) P(1 / (1 + |x| / 4)). */
-CVP_INLINE vec normal_cdf(vec x, bool portable) {
+/** The standard normal distribution beyond |x|, as e^(-x^2 / 2) P(1 / (1 + |x| / 4)). */
+CVP_INLINE vec normal_tail(vec x, bool portable) {
     static const float tail_fit[] = {-0.020614123F, 0.00532987947F, 0.1510638F,   -0.0647835881F,
                                      0.156669959F,  0.0689865202F,  0.103900835F, 0.0994465053F};
     const vec one = vec_splat(1), t = one / MULTIPLY_ADD(vec_abs(x), vec_splat(0.25F), one);
-    const vec tail =
-        exp_negative(x * x * vec_splat(-0.5F), portable) * horner(t, tail_fit, 8, portable) * t;
-    return vec_select(x < vec_zero(), tail, one - tail);
+    return exp_negative(x * x * vec_splat(-0.5F), portable) * horner(t, tail_fit, 8, portable) * t;
+}
+
+CVP_INLINE vec normal_cdf(vec x, bool portable) {
+    const vec tail = normal_tail(x, portable);
+    return vec_select(x < vec_zero(), tail, vec_splat(1) - tail);
+}
+
+/** An odd function: its `series` near 0, where `magnitude` would have cancelled. */
+CVP_INLINE vec odd_curve(vec x, vec magnitude, const float series[4], bool portable) {
+    return vec_select(vec_abs(x) < vec_splat(0.25F), x * horner(x * x, series, 4, portable),
+                      (vec)((vec_bits)magnitude | ((vec_bits)x & INT32_MIN)));
+}
+
+CVP_INLINE vec hyperbolic_tangent(vec x, bool portable) {
+    static const float series[] = {-17.F / 315, 2.F / 15, -1.F / 3, 1};
+    const vec e = exp_negative(vec_abs(x) * vec_splat(-2), portable), one = vec_splat(1);
+    return odd_curve(x, (one - e) / (one + e), series, portable);
+}
+
+CVP_INLINE vec error_function(vec x, bool portable) {
+    static const float series[] = {-0.0268661706F, 0.112837917F, -0.376126389F, 1.12837917F};
+    const vec tail = normal_tail(x * vec_splat(1.41421356F), portable);
+    return odd_curve(x, vec_splat(1) - (tail + tail), series, portable);
+}
+
+CVP_INLINE vec load_slope(const cvp_channel_operand *operand, int channel, bool planar) {
+    return planar ? vec_splat(operand->values[channel]) : vec_load(operand->values + channel);
 }
 
 /** The lanes of `x` are the channels from `channel` on, or if `planar` pixels of that channel. */
@@ -52,15 +77,18 @@ CVP_INLINE vec apply_curve(vec x, cvp_curve curve, const cvp_channel_operand *op
     const vec gated = vec_max(vec_splat(-FLT_MAX), x);
     switch (curve) {
     case CVP_NO_CURVE: return x;
-    case CVP_CURVE_LEAKY: {
-        const float *slope = operand->values + channel;
-        return vec_select(x < vec_zero(), x * (planar ? vec_splat(*slope) : vec_load(slope)), x);
-    }
+    case CVP_CURVE_LEAKY:
+        return vec_select(x < vec_zero(), x * load_slope(operand, channel, planar), x);
     case CVP_CURVE_SIGMOID: return sigmoid(x, portable);
     case CVP_CURVE_SILU: return gated * sigmoid(x, portable);
     case CVP_CURVE_HARD_SWISH:
         return gated * vec_clamp((x + vec_splat(3)) * vec_splat(1.F / 6), vec_zero(), vec_splat(1));
     case CVP_CURVE_GELU: return gated * normal_cdf(x, portable);
+    case CVP_CURVE_TANH: return hyperbolic_tangent(x, portable);
+    case CVP_CURVE_HARD_SIGMOID:
+        return vec_clamp(x * load_slope(operand, channel, planar) + vec_splat(0.5F), vec_zero(),
+                         vec_splat(1));
+    case CVP_CURVE_ERF: return error_function(x, portable);
     }
     CVP_UNREACHABLE();
 }

@@ -221,11 +221,10 @@ CVP_INLINE void requantize(vec *sum, const cvp_sink *sink, cvp_type type, placem
         if (e->clamps)
             EACH_PLACED_SUM(x = vec_clamp(x, vec_splat(e->min), vec_splat(e->max)))
         if (p.curves && e->curve != CVP_NO_CURVE)
-            EACH_PLACED_SUM(x = apply_portable_curve(x, e->curve,
-                                                     e->curve == CVP_CURVE_LEAKY
-                                                         ? e->operand.values + channel_of(p, r, v)
-                                                         : NULL,
-                                                     p.planar))
+            EACH_PLACED_SUM(x = apply_portable_curve(
+                                x, e->curve,
+                                e->operand.values ? e->operand.values + channel_of(p, r, v) : NULL,
+                                p.planar))
     }
     if (cvp_is_quantized(type)) {
         if (p.divides && q->divisor > 0) // NOLINTNEXTLINE(misc-redundant-expression)

@@ -29,12 +29,19 @@ typedef enum cvp_activation_kind {
     CVP_SILU = 5,
     CVP_HARD_SWISH = 6,
     /** The exact form, x * (1 + erf(x / sqrt 2)) / 2. */
-    CVP_GELU = 7
+    CVP_GELU = 7,
+    /** Negative values times their channel's entry of `slopes`. */
+    CVP_PRELU = 8,
+    CVP_TANH = 9,
+    /** x * slope + 1 / 2, limited to [0, 1]. */
+    CVP_HARD_SIGMOID = 10,
+    CVP_ERF = 11
 } cvp_activation_kind;
 
 typedef struct cvp_activation {
     cvp_activation_kind kind;
     float min, max, slope;
+    const float *slopes;
 } cvp_activation;
 
 typedef enum cvp_precision {
@@ -98,6 +105,9 @@ typedef struct cvp_conv_desc {
     /** Of an 8-bit residual. */
     float residual_scale;
     int32_t residual_zero_point;
+
+    /** What the pads hold. A transposed convolution takes only zeros. */
+    cvp_border border;
 } cvp_conv_desc;
 
 /** An immutable plan. Any number of threads may run it at once, each with its own workspace. */
@@ -134,6 +144,13 @@ CVP_API cvp_status cvp_conv_create(const cvp_conv_desc *desc, cvp_conv **conv, c
  */
 CVP_API cvp_status cvp_conv_resize(const cvp_conv *conv, int64_t batch, const int64_t *size,
                                    cvp_conv **resized, cvp_error *error);
+
+/**
+ * The cost model's estimate of one run on one worker; INFINITY if a resized plan's tile does not
+ * suit its size at all. A fresh plan is worth its packing where it has far fewer than a resized
+ * one.
+ */
+CVP_API double cvp_conv_cycles(const cvp_conv *conv);
 
 /** Accepts NULL. */
 CVP_API void cvp_conv_destroy(cvp_conv *conv);

@@ -3,6 +3,7 @@
 #define CONVPOOL_CONVPOOL_H
 
 #include <convpool/conv.h>
+#include <convpool/graph.h>
 #include <convpool/mindspore.h>
 #include <convpool/onnx.h>
 #include <convpool/pool.h>

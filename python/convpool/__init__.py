@@ -11,15 +11,15 @@ from __future__ import annotations
 import ctypes
 import functools
 import operator
-import os
 from collections.abc import Callable, Sequence
 from ctypes import byref, c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from convpool.library import locate
 
 Array = NDArray[Any]
 IntOrInts = int | Sequence[int]
@@ -69,7 +69,7 @@ class _Window(ctypes.Structure):
 
 
 class _Activation(ctypes.Structure):
-    _fields_ = (("kind", c_int), *_fields(c_float, "min max slope"))
+    _fields_ = (("kind", c_int), *_fields(c_float, "min max slope"), ("slopes", c_void_p))
 
 
 class ConvDesc(ctypes.Structure):
@@ -96,7 +96,7 @@ class ConvDesc(ctypes.Structure):
         *_fields(c_void_p, "weight_scales weight_zero_points"),
         *_fields(c_int64, "weight_scale_count weight_zero_point_count"),
         ("residual_scale", c_float),
-        ("residual_zero_point", c_int),
+        *_fields(c_int, "residual_zero_point border"),
     )
 
 
@@ -175,12 +175,7 @@ class _OnnxNode(ctypes.Structure):
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    built = Path(__file__).resolve().parents[2] / "build/release/libconvpool.so"
-    try:
-        library = ctypes.CDLL(os.environ.get("CONVPOOL_LIBRARY") or str(built))
-    except OSError as error:
-        hint = "build it with: cmake --preset release && cmake --build --preset release"
-        raise OSError(f"{error}; {hint}") from None
+    library = ctypes.CDLL(str(locate("convpool")))
     library.cvp_isa_available.restype = c_bool
     library.cvp_conv_algorithm.restype = c_char_p
     library.cvp_pool_algorithm.restype = c_char_p

@@ -38,6 +38,7 @@ conda_env() {
     case $1 in
     peers) specs=('onednn=3.13.*=omp*' 'onnxruntime-cpp=1.24.*=*cpu') ;;
     torch) specs=(python=3.12 pytorch-cpu torchvision monai onnx 'onnxruntime=1.24.*=*cpu' numpy ml_dtypes) ;;
+    openvino) specs=('libopenvino-intel-cpu-plugin=2026.4' libopenvino-onnx-frontend) ;;
     tensorflow) specs=(tensorflow-cpu=2.19) ;;
     lint) specs=(ruff mypy numpy) ;;
     *) die "no environment is called $1" ;;

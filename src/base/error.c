@@ -3,6 +3,7 @@
 #include <convpool/tensor.h>
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -33,6 +34,14 @@ cvp_status cvp_check_sizes(const char *name, const int64_t *values, int count, i
         (void)snprintf(entry, sizeof entry, "%s[%d]", name, i);
         return cvp_check_size(entry, values[i], least, error);
     }
+    return CVP_OK;
+}
+
+cvp_status cvp_check_finite(const char *name, const float *values, int64_t count,
+                            cvp_error *error) {
+    for (int64_t i = 0; values && i < count; i++)
+        if (!isfinite(values[i]))
+            return CVP_INVALID(error, "%s[%" PRId64 "] is not finite", name, i);
     return CVP_OK;
 }
 

@@ -38,6 +38,9 @@ cvp_status cvp_check_size(const char *name, int64_t value, int64_t least, cvp_er
 cvp_status cvp_check_sizes(const char *name, const int64_t *values, int count, int64_t least,
                            cvp_error *error);
 
+/** Checks that each of `count` values, which may be NULL, is finite. */
+cvp_status cvp_check_finite(const char *name, const float *values, int64_t count, cvp_error *error);
+
 /** Checks that an enumeration's `value` is in [0, last]. */
 cvp_status cvp_check_enum(const char *name, int value, int last, cvp_error *error);
 

@@ -2,8 +2,8 @@
 #include "conv/method.h"
 
 static const cvp_teamwork *teamwork_of(const cvp_method *method, int64_t workers) {
-    const bool possible =
-        workers > 1 && !method->posed.rewrite.overlap_adds && method->posed.problem.batch > 0;
+    const bool possible = workers > 1 && !method->posed.rewrite.overlap_adds &&
+                          !method->posed.bordered && method->posed.problem.batch > 0;
     return possible ? method->algorithm->teamwork : NULL;
 }
 

@@ -35,6 +35,8 @@ typedef struct cvp_method {
     cvp_grid grid;
     /** With overlap-add: the algorithm's own grid, whose boxes and scratch it must keep to. */
     cvp_grid inner_grid;
+    /** With a border: where the padded inputs start in a worker's scratch. */
+    int64_t border_offset;
     char name[80];
 } cvp_method;
 

@@ -2,6 +2,7 @@
 #include "conv/plan.h"
 
 #include "conv/algorithms/algorithms.h"
+#include "conv/border.h"
 #include "conv/overlap.h"
 #include "conv/precision.h"
 #include "conv/quantized.h"
@@ -80,15 +81,23 @@ static void keep_cheaper(cvp_method *method, const cvp_posed *posed, const cvp_a
     method->cycles_per_pixel = cycles_per_pixel;
 }
 
+/** The cycles for one image, with the algorithm's best recipe. */
+static double estimate(const cvp_layer *layer, const cvp_posed *posed,
+                       const cvp_algorithm *algorithm, cvp_recipe *recipe) {
+    const cvp_problem *problem = &posed->problem;
+    const double adding = posed->rewrite.overlap_adds ? cvp_overlap_add_cycles(posed) : 0;
+    const double scattering = posed->rewrite.undilated_axes ? problem->machine->sub_grid_factor : 1;
+    const double groups = algorithm->spans_groups ? 1 : (double)problem->groups;
+    return count_problems(layer, posed) *
+           (scattering * groups * algorithm->choose(problem, recipe) + adding);
+}
+
 static void try_algorithms(cvp_conv *conv, const cvp_posed *posed, wishes wished) {
     const cvp_problem *problem = &posed->problem;
     const cvp_algorithm *forced = wished.algorithm;
     const bool wished_operands =
         !wished.operands || strcmp(wished.operands, operands_name(problem->gemm)) == 0;
-    const double pixels = (double)cvp_volume(posed->dst.size),
-                 problems = count_problems(&conv->layer, posed);
-    const double adding = posed->rewrite.overlap_adds ? cvp_overlap_add_cycles(posed) : 0;
-    const double scattering = posed->rewrite.undilated_axes ? problem->machine->sub_grid_factor : 1;
+    const double pixels = (double)cvp_volume(posed->dst.size);
     for (int i = 0; i < ALGORITHM_COUNT; i++) {
         const cvp_algorithm *algorithm = algorithms[i];
         if ((forced && algorithm != forced && !forced->transforms &&
@@ -96,9 +105,7 @@ static void try_algorithms(cvp_conv *conv, const cvp_posed *posed, wishes wished
             (cvp_is_narrow(problem->gemm) && !algorithm->uses_gemm))
             continue;
         cvp_recipe recipe = {0};
-        const double groups = algorithm->spans_groups ? 1 : (double)problem->groups;
-        const double cycles =
-            problems * (scattering * groups * algorithm->choose(problem, &recipe) + adding);
+        const double cycles = estimate(&conv->layer, posed, algorithm, &recipe);
         const cvp_suitability suits = cycles < INFINITY
                                           ? cvp_suits(&conv->layer, problem, algorithm, &recipe)
                                           : CVP_NO_WEIGHTS;
@@ -117,6 +124,8 @@ static void schedule(const cvp_layer *layer, cvp_method *method) {
     method->algorithm->schedule(problem, &method->recipe, &method->grid);
     if (posed->rewrite.overlap_adds)
         cvp_schedule_overlap_add(method);
+    if (posed->bordered)
+        cvp_schedule_border(method);
     const int64_t sub_grids = cvp_sub_grids(posed, 0) * cvp_sub_grids(posed, 1);
     cvp_split *groups = &method->grid.split[CVP_GRID_GROUP];
     *groups = cvp_split_by(groups->size * sub_grids, 1, 1);
@@ -140,13 +149,14 @@ static void schedule(const cvp_layer *layer, cvp_method *method) {
                                                        : "");
 }
 
-cvp_status cvp_plan_conv(const cvp_conv_desc *desc, const cvp_machine *machine, cvp_conv *conv,
+cvp_status cvp_plan_conv(const cvp_conv_desc *desc, cvp_conv_options options, cvp_conv *conv,
                          cvp_error *error) {
     CVP_TRY(cvp_check_conv(desc, &conv->layer, error));
+    conv->layer.varying_zero_point = options.varying_zero_point;
     cvp_posed posed = {0};
     cvp_problem *problem = &posed.problem;
     CVP_TRY(cvp_select_kernels(desc->isa, &problem->kernels, error));
-    problem->machine = machine ? machine : cvp_machine_for(problem->kernels);
+    problem->machine = options.machine ? options.machine : cvp_machine_for(problem->kernels);
     cvp_set_bounds(&conv->layer, problem);
     wishes wished = {0};
     CVP_TRY(read_forced(desc, problem, &wished.algorithm, error));
@@ -183,13 +193,32 @@ cvp_status cvp_plan_conv(const cvp_conv_desc *desc, const cvp_machine *machine, 
     return CVP_OK;
 }
 
-static cvp_status publish(const cvp_conv *draft, cvp_conv **conv, cvp_error *error) {
-    cvp_conv *copy = malloc(sizeof *copy + cvp_scale_bytes(&draft->layer));
+cvp_status cvp_replan_conv(const cvp_conv *like, const cvp_conv_desc *desc, cvp_conv *draft,
+                           cvp_error *error) {
+    *draft = *like;
+    CVP_TRY(cvp_check_conv(desc, &draft->layer, error));
+    for (cvp_method *method = draft->method; method < draft->method + draft->methods; method++) {
+        cvp_pose(&draft->layer, method->posed.rewrite, &method->posed);
+        schedule(&draft->layer, method);
+    }
+    return CVP_OK;
+}
+
+cvp_status cvp_publish_conv(const cvp_conv *draft, cvp_conv **conv, cvp_error *error) {
+    const cvp_conv_desc *desc = &draft->layer.desc;
+    const size_t slopes = desc->activation.kind == CVP_PRELU ? (size_t)desc->out_channels : 0,
+                 room = slopes ? slopes + CVP_BLOCK : 0;
+    cvp_conv *copy = malloc(sizeof *copy + room * sizeof(float) + cvp_scale_bytes(&draft->layer));
     if (!copy)
         return CVP_NO_MEMORY(error, "the plan");
     *copy = *draft;
+    if (slopes)
+        copy->layer.desc.activation.slopes =
+            memcpy(memset(copy->arrays, 0, room * sizeof(float)), desc->activation.slopes,
+                   slopes * sizeof(float));
+    copy->multipliers = copy->arrays + room;
     if (cvp_is_integer_layer(&copy->layer))
-        cvp_keep_scales(&copy->layer, copy->multipliers);
+        cvp_keep_scales(&copy->layer, copy->arrays + room);
     *conv = copy;
     return CVP_OK;
 }
@@ -197,8 +226,8 @@ static cvp_status publish(const cvp_conv *draft, cvp_conv **conv, cvp_error *err
 cvp_status cvp_conv_create(const cvp_conv_desc *desc, cvp_conv **conv, cvp_error *error) {
     CVP_REQUIRE(conv, error);
     cvp_conv draft;
-    CVP_TRY(cvp_plan_conv(desc, NULL, &draft, error));
-    return publish(&draft, conv, error);
+    CVP_TRY(cvp_plan_conv(desc, (cvp_conv_options){0}, &draft, error));
+    return cvp_publish_conv(&draft, conv, error);
 }
 
 cvp_status cvp_conv_resize(const cvp_conv *conv, int64_t batch, const int64_t *size,
@@ -209,14 +238,22 @@ cvp_status cvp_conv_resize(const cvp_conv *conv, int64_t batch, const int64_t *s
     cvp_conv_desc desc = conv->layer.desc;
     desc.batch = batch;
     memcpy(desc.size, size, (size_t)desc.rank * sizeof *size);
-    cvp_conv draft = *conv;
-    CVP_TRY(cvp_check_conv(&desc, &draft.layer, error));
-    for (cvp_method *method = draft.method; method < draft.method + draft.methods; method++) {
-        cvp_pose(&draft.layer, method->posed.rewrite, &method->posed);
-        schedule(&draft.layer, method);
-    }
-    return publish(&draft, resized, error);
+    cvp_conv draft;
+    CVP_TRY(cvp_replan_conv(conv, &desc, &draft, error));
+    return cvp_publish_conv(&draft, resized, error);
 }
+
+double cvp_method_cycles(const cvp_conv *conv, int index) {
+    const cvp_method *method = &conv->method[index];
+    if (conv->layer.desc.batch == 0)
+        return 0;
+    cvp_posed posed = method->posed;
+    memcpy(posed.problem.forced_tile, method->recipe.outputs, sizeof method->recipe.outputs);
+    return (double)conv->layer.desc.batch *
+           estimate(&conv->layer, &posed, method->algorithm, &(cvp_recipe){0});
+}
+
+double cvp_conv_cycles(const cvp_conv *conv) { return cvp_method_cycles(conv, 0); }
 
 void cvp_conv_destroy(cvp_conv *conv) { free(conv); }
 

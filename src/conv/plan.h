@@ -11,12 +11,31 @@ struct cvp_conv {
     int methods;
     size_t packed_bytes;
     /** For an integer layer, as cvp_keep_scales leaves them. */
-    float multipliers[];
+    const float *multipliers;
+    /** Those, and the copies that the descriptor points at. */
+    float arrays[];
 };
 
-/** cvp_conv_create on any machine; NULL means the back end's own. */
-cvp_status cvp_plan_conv(const cvp_conv_desc *desc, const cvp_machine *machine, cvp_conv *conv,
+typedef struct cvp_conv_options {
+    /** NULL means the back end's own. */
+    const cvp_machine *machine;
+    /** As in cvp_layer. The descriptor's zero point must then be its type's least value. */
+    bool varying_zero_point;
+} cvp_conv_options;
+
+/** Fills in a draft, which still points into `desc`. */
+cvp_status cvp_plan_conv(const cvp_conv_desc *desc, cvp_conv_options options, cvp_conv *draft,
                          cvp_error *error);
+
+/** Likewise with the recipes of `like`, whose channels, window and types are the same. */
+cvp_status cvp_replan_conv(const cvp_conv *like, const cvp_conv_desc *desc, cvp_conv *draft,
+                           cvp_error *error);
+
+/** The plan for a draft, on the heap. */
+cvp_status cvp_publish_conv(const cvp_conv *draft, cvp_conv **conv, cvp_error *error);
+
+/** cvp_conv_cycles, for one of its methods. */
+double cvp_method_cycles(const cvp_conv *conv, int index);
 
 /** Checks the header of `packed`, which has `bytes`, and finds its method. */
 cvp_status cvp_open_packed(const cvp_conv *conv, const void *packed, size_t bytes,

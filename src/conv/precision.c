@@ -21,7 +21,8 @@ int cvp_list_gemms(const cvp_layer *layer, const cvp_kernels *kernels,
         gemms[count++] = cvp_select_gemm(kernels, CVP_I16, false);
         const cvp_gemm *bytes = cvp_select_gemm(kernels, CVP_U8, false);
         gemms[count] = bytes ? bytes : cvp_select_gemm(kernels, CVP_I8, false);
-        return count + (gemms[count] && cvp_has_symmetric_weights(layer));
+        return count +
+               (gemms[count] && cvp_has_symmetric_weights(layer) && !layer->varying_zero_point);
     }
     if (!allowed)
         return count;

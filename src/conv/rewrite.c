@@ -1,6 +1,7 @@
 #include "conv/rewrite.h"
 
 #include "base/sums.h"
+#include "conv/border.h"
 #include "conv/phase.h"
 
 /** Joins pointwise inner axes into one long width. */
@@ -23,10 +24,10 @@ static void subsample(cvp_axis *axis, cvp_view *src, int a) {
 /** Whether a row of taps over a few channels is one run of memory, as in an RGB image. */
 static bool can_join_channels(const cvp_layer *layer, const cvp_problem *p) {
     const cvp_axis *width = &p->axis[2];
-    return layer->desc.src.layout == CVP_CHANNELS_LAST && !cvp_is_narrow(p->gemm) &&
-           layer->src.view.stride[2] == p->in_channels && p->in_channels > 1 &&
-           p->in_channels <= CVP_BLOCK / 2 && p->out_channels > 4 && !layer->desc.transposed &&
-           width->taps > 1 && width->dilation == 1;
+    return layer->desc.src.layout == CVP_CHANNELS_LAST && layer->desc.border == CVP_BORDER_ZERO &&
+           !cvp_is_narrow(p->gemm) && layer->src.view.stride[2] == p->in_channels &&
+           p->in_channels > 1 && p->in_channels <= CVP_BLOCK / 2 && p->out_channels > 4 &&
+           !layer->desc.transposed && width->taps > 1 && width->dilation == 1;
 }
 
 /** Makes that a single channel with a longer row, a longer filter and a longer stride. */
@@ -89,7 +90,9 @@ void cvp_pose(const cvp_layer *layer, cvp_rewrite rewrite, cvp_posed *posed) {
     posed->dst = layer->dst.view;
     for (int a = 0; a < CVP_AXES; a++)
         posed->axis[a] = layer->axis[a];
-    fold_axes(posed->axis, &p->src, &posed->dst);
+    posed->bordered = cvp_has_border(layer);
+    if (!posed->bordered)
+        fold_axes(posed->axis, &p->src, &posed->dst);
 
     p->dst = posed->dst;
     for (int a = 0; a < CVP_AXES; a++) {
@@ -100,7 +103,7 @@ void cvp_pose(const cvp_layer *layer, cvp_rewrite rewrite, cvp_posed *posed) {
             pose_overlap_add(p, axis);
         } else if (desc->transposed) {
             pose_phases(p, axis, a);
-        } else if (axis->taps == 1 && axis->stride > 1) {
+        } else if (axis->taps == 1 && axis->stride > 1 && !posed->bordered) {
             subsample(&p->axis[a], &p->src, a);
         } else if (a < rewrite.undilated_axes && axis->dilation > 1) {
             /* The first sub-grid has the most outputs, but another may have the most inputs. */
@@ -109,6 +112,8 @@ void cvp_pose(const cvp_layer *layer, cvp_rewrite rewrite, cvp_posed *posed) {
             p->axis[a].in = cvp_ceil_div(axis->in, axis->dilation);
         }
     }
+    if (posed->bordered)
+        cvp_pose_border(p);
     posed->joins_channels = can_join_channels(layer, p);
     if (posed->joins_channels)
         join_channels(p);
@@ -119,7 +124,7 @@ int cvp_list_rewrites(const cvp_layer *layer, cvp_rewrite rewrites[CVP_MOST_REWR
     int count = 0;
     rewrites[count++] = (cvp_rewrite){0};
     /* A dilation of 2 adds too little to a box's halo to be worth a second search. */
-    for (int a = 0; a < 2 && !desc->transposed; a++)
+    for (int a = 0; a < 2 && !desc->transposed && desc->border == CVP_BORDER_ZERO; a++)
         if (layer->axis[a].dilation > 2)
             rewrites[count++] = (cvp_rewrite){.undilated_axes = a + 1};
 

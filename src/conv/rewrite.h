@@ -21,6 +21,8 @@ typedef struct cvp_posed {
     cvp_view dst;
     /** Whether the problem has the source's channels as part of its width. */
     bool joins_channels;
+    /** Whether its source is a padded copy; no other rewrite then applies. */
+    bool bordered;
     cvp_problem problem;
 } cvp_posed;
 

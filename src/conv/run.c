@@ -1,8 +1,10 @@
 /* Running a plan: check the buffers, then turn each task into jobs for the algorithm. */
+#include "conv/run.h"
+
 #include "base/buffers.h"
+#include "conv/border.h"
 #include "conv/overlap.h"
 #include "conv/phase.h"
-#include "conv/plan.h"
 #include "conv/quantized.h"
 
 #include <float.h>
@@ -20,6 +22,7 @@ typedef struct invocation {
     cvp_epilogue epilogue;
     /** Who takes each job together, or NULL if a job is one worker's. */
     const cvp_team *team;
+    cvp_conv_extras extras;
 } invocation;
 
 static void run_job(const invocation *call, cvp_job *job, int64_t tap_set, void *scratch) {
@@ -39,11 +42,9 @@ static void run_job(const invocation *call, cvp_job *job, int64_t tap_set, void 
 
 /** Outputs that no tap reaches are the epilogue of zero. */
 static void store_zeros(const cvp_job *job) {
-    static const float zeros[CVP_BLOCK];
-    const cvp_view src = {.base = (void *)zeros, .channels = job->dst.channels, .lane_stride = 1};
     cvp_view dst = job->dst;
     for (int64_t image = 0; image < job->images; image++, cvp_select_image(&dst, 1))
-        cvp_copy(job->problem->kernels, &src, &dst, &job->epilogue);
+        cvp_store_zeros(job->problem->kernels, &dst, &job->epilogue);
 }
 
 static void crop_strides(cvp_view *dst, cvp_range strides, int64_t stride) {
@@ -86,6 +87,33 @@ static void run_phases(const invocation *call, const cvp_job *whole, const cvp_r
     }
 }
 
+bool cvp_output_splits(const cvp_method *method, bool transposed, cvp_split space[CVP_AXES]) {
+    for (int a = 0; a < CVP_AXES; a++) {
+        space[a] = method->grid.split[CVP_GRID_SPACE + a];
+        space[a].size = method->posed.dst.size[a];
+        space[a].unit *= transposed ? method->posed.axis[a].stride : 1;
+    }
+    return !method->posed.rewrite.undilated_axes;
+}
+
+static void follow(const invocation *call, const cvp_range box[CVP_GRID_AXES]) {
+    const cvp_posed *posed = &call->method->posed;
+    const cvp_range channels = box[CVP_GRID_CHANNEL];
+    const int64_t per_set = call->method->packed.bias_channels,
+                  first = box[CVP_GRID_GROUP].begin * per_set;
+    cvp_range done[CVP_GRID_AXES] = {
+        box[CVP_GRID_IMAGE],
+        {0, 1},
+        {first + channels.begin, first + cvp_min(channels.end, per_set)}};
+    for (int a = 0; a < CVP_AXES; a++) {
+        const int64_t step = call->layer->desc.transposed ? posed->axis[a].stride : 1;
+        const cvp_range range = box[CVP_GRID_SPACE + a];
+        done[CVP_GRID_SPACE + a] =
+            (cvp_range){range.begin * step, cvp_min(range.end * step, posed->dst.size[a])};
+    }
+    call->extras.follower->task(call->extras.follower->context, done, NULL);
+}
+
 static void run_task(const void *context, const cvp_range box[CVP_GRID_AXES], void *scratch) {
     const invocation *call = context;
     const cvp_method *method = call->method;
@@ -96,12 +124,14 @@ static void run_task(const void *context, const cvp_range box[CVP_GRID_AXES], vo
                    .recipe = &method->recipe,
                    .axis = {problem->axis[0], problem->axis[1], problem->axis[2]},
                    .images = cvp_length(box[CVP_GRID_IMAGE]),
-                   .src = problem->src,
+                   .src = posed->bordered ? call->layer->src.view : problem->src,
                    .dst = posed->dst,
                    .weight_norm = call->weight_norm,
                    .epilogue = call->epilogue};
     job.src.base = (void *)call->args->src;
     job.dst.base = call->args->dst;
+    if (call->layer->varying_zero_point)
+        job.src.zero_point = call->extras.zero_point;
     cvp_select_image(&job.src, box[CVP_GRID_IMAGE].begin);
     cvp_select_image(&job.dst, box[CVP_GRID_IMAGE].begin);
 
@@ -116,9 +146,8 @@ static void run_task(const void *context, const cvp_range box[CVP_GRID_AXES], vo
     job.weights = call->packed + cvp_weights_offset(packed, set, 0);
     if (packed->balance_floats)
         job.balance = (const float *)(call->packed + cvp_balance_offset(packed, set));
-    if (job.epilogue.requantization)
-        job.epilogue.channel = set * packed->bias_channels;
-    else
+    cvp_skip_channels(&job.epilogue, set * packed->bias_channels);
+    if (!job.epilogue.requantization)
         job.epilogue.bias = (const float *)call->packed + set * packed->bias_floats;
     if (packed->channel_sets > 1) {
         cvp_select_channels(&job.src, set * problem->in_channels, problem->in_channels);
@@ -127,11 +156,16 @@ static void run_task(const void *context, const cvp_range box[CVP_GRID_AXES], vo
     cvp_job_select(&job, box[CVP_GRID_CHANNEL].begin, cvp_length(box[CVP_GRID_CHANNEL]));
 
     const cvp_range *space = box + CVP_GRID_SPACE;
-    if (call->layer->desc.transposed)
+    if (call->layer->desc.transposed) {
         run_phases(call, &job, space, 0, 0, scratch);
-    else if (cvp_crop_axis(&job, 0, space[0]) && cvp_crop_axis(&job, 1, space[1]) &&
-             cvp_crop_axis(&job, 2, space[2]))
+    } else if (cvp_crop_axis(&job, 0, space[0]) && cvp_crop_axis(&job, 1, space[1]) &&
+               cvp_crop_axis(&job, 2, space[2])) {
+        if (posed->bordered)
+            cvp_stage_border(call->layer, method, job.src, &job, scratch);
         run_job(call, &job, 0, scratch);
+    }
+    if (call->extras.follower)
+        follow(call, box);
 }
 
 static cvp_status check_args(const cvp_conv *conv, const cvp_conv_args *args, int workers,
@@ -152,7 +186,15 @@ static cvp_status check_args(const cvp_conv *conv, const cvp_conv_args *args, in
     return cvp_check_buffers(buffers, sizeof buffers / sizeof *buffers, error);
 }
 
-cvp_status cvp_conv_run(const cvp_conv *conv, const cvp_conv_args *args,
+static bool can_follow(const cvp_follower *follower, const cvp_grid *grid,
+                       const cvp_split split[CVP_GRID_AXES]) {
+    for (int a = CVP_GRID_SPACE; a < CVP_GRID_AXES && follower->fixed_boxes; a++)
+        if (split[a].parts != grid->split[a].parts)
+            return false;
+    return true;
+}
+
+cvp_status cvp_run_conv(const cvp_conv *conv, const cvp_conv_args *args, cvp_conv_extras extras,
                         const cvp_executor *executor, cvp_error *error) {
     CVP_REQUIRE(conv, error);
     CVP_REQUIRE(args, error);
@@ -184,8 +226,18 @@ cvp_status cvp_conv_run(const cvp_conv *conv, const cvp_conv_args *args,
         cvp_grid_team(&method->grid, method->posed.problem.machine, args->workspace, executor);
     cvp_split split[CVP_GRID_AXES];
     call.team = cvp_works_as_team(method, &team, split) ? &team : NULL;
+    call.extras = extras;
+    if (extras.follower && !call.team && can_follow(extras.follower, &method->grid, split))
+        extras.follower->done = true;
+    else
+        call.extras.follower = NULL;
     cvp_run_boxes(call.team ? &(cvp_team){.workers = 1} : &team, split, run_task, &call);
     return CVP_OK;
+}
+
+cvp_status cvp_conv_run(const cvp_conv *conv, const cvp_conv_args *args,
+                        const cvp_executor *executor, cvp_error *error) {
+    return cvp_run_conv(conv, args, (cvp_conv_extras){0}, executor, error);
 }
 
 static cvp_status pack_and_run(const cvp_conv *conv, const void *weights, const void *bias,

@@ -11,7 +11,10 @@ typedef enum cvp_curve {
     CVP_CURVE_SIGMOID,
     CVP_CURVE_SILU,
     CVP_CURVE_HARD_SWISH,
-    CVP_CURVE_GELU
+    CVP_CURVE_GELU,
+    CVP_CURVE_TANH,
+    CVP_CURVE_HARD_SIGMOID,
+    CVP_CURVE_ERF
 } cvp_curve;
 
 /**
@@ -50,7 +53,7 @@ typedef struct cvp_epilogue {
     float min, max;
     bool clamps;
     cvp_curve curve;
-    /** What the curve takes: the slope of CVP_CURVE_LEAKY. */
+    /** What the curve takes: the slope of CVP_CURVE_LEAKY and CVP_CURVE_HARD_SIGMOID. */
     cvp_channel_operand operand;
     /** Unless NULL it takes the place of `bias`, with its operands from `channel` on. */
     const cvp_requantization *requantization;

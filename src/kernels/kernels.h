@@ -4,6 +4,7 @@
 
 #include "kernels/conv.h"
 #include "kernels/gemm.h"
+#include "kernels/graph.h"
 #include "kernels/pool.h"
 #include "kernels/transfer.h"
 #include "kernels/winograd.h"
@@ -31,6 +32,9 @@
     X(cvp_pool_pick_kernel, pool_pick)                                                             \
     X(cvp_pool_across_kernel, pool_across)                                                         \
     X(cvp_pool_scan_kernel, pool_scan)                                                             \
+    X(cvp_map_kernel, map)                                                                         \
+    X(cvp_moments_kernel, moments)                                                                 \
+    X(cvp_resample_kernel, resample)                                                               \
     X(cvp_load_kernel, load_block)                                                                 \
     X(cvp_load_kernel, load_plane)                                                                 \
     X(cvp_store_kernel, store_block)                                                               \

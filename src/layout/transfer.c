@@ -161,3 +161,19 @@ void cvp_copy(const cvp_kernels *kernels, const cvp_view *src, const cvp_view *d
                     transfer(kernels, &to, &scratch, &here);
                 }
 }
+
+void cvp_move(const cvp_kernels *kernels, const cvp_view *src, const cvp_view *dst,
+              const cvp_epilogue *epilogue) {
+    if (!epilogue && cvp_has_blocks_of(dst, CVP_F32) && dst->first_lane == 0 &&
+        dst->stride[2] == CVP_BLOCK && (dst->spare_lanes || dst->channels % CVP_BLOCK == 0))
+        transfer(kernels, src, dst, NULL);
+    else
+        cvp_copy(kernels, src, dst, epilogue);
+}
+
+void cvp_store_zeros(const cvp_kernels *kernels, const cvp_view *dst,
+                     const cvp_epilogue *epilogue) {
+    static const float zeros[CVP_BLOCK];
+    const cvp_view src = {.base = (void *)zeros, .channels = dst->channels, .lane_stride = 1};
+    cvp_copy(kernels, &src, dst, epilogue);
+}

@@ -30,4 +30,11 @@ void cvp_store(const cvp_kernels *kernels, const cvp_view *scratch, const cvp_vi
 void cvp_copy(const cvp_kernels *kernels, const cvp_view *src, const cvp_view *dst,
               const cvp_epilogue *epilogue);
 
+/** The same in one pass, where `dst` can stand in for the scratch. */
+void cvp_move(const cvp_kernels *kernels, const cvp_view *src, const cvp_view *dst,
+              const cvp_epilogue *epilogue);
+
+/** Fills `dst` with the epilogue of zero. */
+void cvp_store_zeros(const cvp_kernels *kernels, const cvp_view *dst, const cvp_epilogue *epilogue);
+
 #endif

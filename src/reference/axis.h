@@ -49,4 +49,19 @@ static inline int64_t ref_tap_position(const ref_taps *taps, int64_t k) {
     return taps->origin + k * taps->dilation;
 }
 
+/** The input that stands at position `at` of a padded axis, or -1 for a zero. */
+static inline int64_t ref_bordered(cvp_border border, int64_t at, int64_t size) {
+    while (at < 0 || at >= size) {
+        if (border == CVP_BORDER_ZERO)
+            return -1;
+        if (border == CVP_BORDER_EDGE || size == 1)
+            return at < 0 ? 0 : size - 1;
+        if (border == CVP_BORDER_WRAP)
+            at += at < 0 ? size : -size;
+        else
+            at = at < 0 ? -at : 2 * (size - 1) - at;
+    }
+    return at;
+}
+
 #endif

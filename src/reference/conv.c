@@ -1,6 +1,7 @@
 #include <convpool/reference.h>
 
 #include "base/error.h"
+#include "reference/activation.h"
 #include "reference/axis.h"
 #include "reference/elements.h"
 
@@ -61,6 +62,8 @@ static ref_taps taps_of(const problem *p, int axis, int64_t o) {
     if (p->desc->transposed)
         return ref_taps_inside(a, o + a->before - (a->kernel - 1) * a->dilation, 0,
                                (size - 1) * a->stride + 1);
+    if (p->desc->border != CVP_BORDER_ZERO)
+        return (ref_taps){o * a->stride - a->before, a->dilation, 0, a->kernel};
     return ref_taps_inside(a, o * a->stride - a->before, 0, size);
 }
 
@@ -92,30 +95,11 @@ static void add_taps(const problem *p, const ref_taps taps[3], int axis, int64_t
     for (int64_t k = taps[axis].first; k < taps[axis].end; k++) {
         const int64_t at = ref_tap_position(&taps[axis], k);
         if (at % spread == 0)
-            add_taps(p, taps, axis + 1, pixel * p->in.size[axis] + at / spread,
+            add_taps(p, taps, axis + 1,
+                     pixel * p->in.size[axis] +
+                         ref_bordered(p->desc->border, at / spread, p->in.size[axis]),
                      tap * a->kernel + (p->desc->transposed ? a->kernel - 1 - k : k), o);
     }
-}
-
-static double clamp(double x, double low, double high) {
-    return x < low ? low : x > high ? high : x;
-}
-
-/** x times a weight that vanishes towards -Inf, where the product's limit is 0. */
-static double gate(double x, double weight) { return weight == 0 ? 0 : x * weight; }
-
-static double activate(const cvp_activation *activation, double x) {
-    switch (activation->kind) {
-    case CVP_IDENTITY: break;
-    case CVP_RELU: return clamp(x, 0, INFINITY);
-    case CVP_CLAMP: return clamp(x, activation->min, activation->max);
-    case CVP_LEAKY_RELU: return x < 0 ? x * activation->slope : x;
-    case CVP_SIGMOID: return 1 / (1 + exp(-x));
-    case CVP_SILU: return gate(x, 1 / (1 + exp(-x)));
-    case CVP_HARD_SWISH: return gate(x, clamp(x + 3, 0, 6) / 6);
-    case CVP_GELU: return gate(x, erfc(-x / sqrt(2)) / 2);
-    }
-    return x;
 }
 
 /** Each step after the integer sum rounds to float32. */
@@ -140,7 +124,7 @@ static void requantize(const problem *p, int64_t exact, int64_t channel, int64_t
     cvp_activation activation = desc->activation;
     activation.min /= unit;
     activation.max /= unit;
-    x = (float)activate(&activation, x);
+    x = (float)ref_activate(&activation, channel, x);
     if (bytes)
         ref_store_steps(&p->out, p->dst, index, curve ? x / p->out.scale : x);
     else
@@ -161,7 +145,7 @@ static void finish(const problem *p, const outputs *o, int64_t pixel) {
             value += ref_load(p->weight_type, p->bias, channel);
         if (p->residual)
             value += ref_load(type, p->residual, index);
-        ref_store(type, p->dst, index, activate(&p->desc->activation, value));
+        ref_store(type, p->dst, index, ref_activate(&p->desc->activation, channel, value));
     }
 }
 

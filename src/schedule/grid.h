@@ -68,6 +68,13 @@ static inline cvp_range cvp_split_part(const cvp_split *split, int64_t part) {
                        units.end == split->units ? split->size : units.end * split->unit};
 }
 
+/** The part that starts at `first`. */
+static inline int64_t cvp_part_at(const cvp_split *split, int64_t first) {
+    const int64_t unit = first / split->unit, each = split->units / split->parts,
+                  longer = split->units % split->parts;
+    return unit < longer * (each + 1) ? unit / (each + 1) : (unit - longer) / each;
+}
+
 static inline int64_t cvp_count_tasks(const cvp_split split[CVP_GRID_AXES]) {
     int64_t tasks = 1;
     for (int a = 0; a < CVP_GRID_AXES; a++)

@@ -1,8 +1,10 @@
 /* The library's use of the heap, seen through the linker's --wrap. */
 #include "harness/layers.h"
+#include "harness/network.h"
 
 #include <criterion/criterion.h>
 
+#include <stdlib.h>
 #include <string.h>
 
 static struct {
@@ -32,6 +34,13 @@ WRAP(void *, calloc, size_t count, size_t bytes) {
 
 WRAP(void *, aligned_alloc, size_t alignment, size_t bytes) {
     return grant(bytes) ? __real_aligned_alloc(alignment, bytes) : NULL;
+}
+
+WRAP(void *, realloc, void *pointer, size_t bytes) {
+    if (!grant(bytes))
+        return NULL;
+    heap.live -= pointer != NULL;
+    return __real_realloc(pointer, bytes);
 }
 
 WRAP(void, free, void *pointer) {
@@ -88,6 +97,34 @@ static void fail_each_allocation(job *j) {
 
 Test(allocation, a_failure_is_an_error_and_leaks_nothing) {
     sweep_layers("isa=simde", fail_each_allocation);
+}
+
+Test(allocation, a_graph_bears_any_failure_and_runs_without_the_heap) {
+    const int before = heap.live;
+    network n = network_open((cvp_graph_options){0}, 0);
+    cvp_value x = add_input(&n, (cvp_shape){2, 1, 16, {8, 8}}, CVP_F32, CVP_CHANNELS_FIRST);
+    x = add_scalars(&n, add_conv(&n, x, same_conv(&n, x, 16, 3)), 2, 1);
+    x = UNARY(&n, x, GROUP_NORM, .affine = {.epsilon = 1, .groups = 2});
+    x = UNARY(&n, BINARY(&n, x, ACTIVATE(&n, x, CVP_SIGMOID), MULTIPLY), RESIZE,
+              .resize.size = {4, 4});
+    add_output(&n, x, CVP_F32, CVP_CHANNELS_FIRST);
+    cvp_graph_plan *plan = NULL;
+    for (int nth = 1; !plan; nth++) {
+        heap.failing_call = heap.calls + nth;
+        const cvp_status status = cvp_graph_plan_create(n.graph, n.input_shapes, &plan, NULL);
+        cr_assert_eq(status, heap.calls >= heap.failing_call ? CVP_OUT_OF_MEMORY : CVP_OK);
+    }
+    heap.failing_call = 0;
+    static float src[16 * 8 * 8], dst[16 * 4 * 4];
+    void *workspace = malloc(cvp_graph_workspace_bytes(plan, 1));
+    const int calls = heap.calls;
+    cr_expect_eq(cvp_graph_run(plan, (const void *[]){src}, (void *[]){dst}, workspace, NULL, NULL),
+                 CVP_OK);
+    cr_expect_eq(heap.calls, calls);
+    free(workspace);
+    cvp_graph_plan_destroy(plan);
+    network_close(&n);
+    cr_expect_eq(heap.live, before);
 }
 
 Test(allocation, planning_is_bounded_at_the_limits, .timeout = 60) {

@@ -78,6 +78,7 @@ Test(threads, a_team_on_one_job_gives_the_same_bits) {
             t.data = i % 2 ? HEAT_MAP : ZERO_MEAN;
             t.spike = i == 2 ? SPIKE_NAN : NO_SPIKE;
             t.activation = CVP_IDENTITY;
+            t.border = CVP_BORDER_ZERO;
             t.workers = 1;
             if (sampled(seed))
                 sweep(t, require_teamwork);

@@ -67,7 +67,11 @@ trial with_random_options(trial t, int64_t seed) {
         t.precision = one_in(r, 8);
         t.bias = !one_in(r, 4);
         t.residual = PICK(r, NO_RESIDUAL, NO_RESIDUAL, SEPARATE, IN_PLACE);
-        t.activation = one_in(r, 2) ? CVP_IDENTITY : between(r, CVP_RELU, CVP_GELU);
+        t.activation = one_in(r, 2) ? CVP_IDENTITY : between(r, CVP_RELU, CVP_ERF);
+        if (t.op == CONV && one_in(r, 6))
+            t.border = between(r, CVP_BORDER_REFLECT, CVP_BORDER_WRAP);
+        if (t.border && trial_work(&t) > 1e8)
+            t.border = CVP_BORDER_ZERO;
     }
     return t;
 }

@@ -13,7 +13,7 @@ typedef struct field {
     const char *name;
     size_t offset;
     bool per_axis;
-    const char *words[8];
+    const char *words[12];
 } field;
 
 #define AT(member) offsetof(trial, member)
@@ -48,7 +48,9 @@ static const field fields[] = {
     {"activation",
      AT(activation),
      false,
-     {"identity", "relu", "clamp", "leaky_relu", "sigmoid", "silu", "hard_swish", "gelu"}},
+     {"identity", "relu", "clamp", "leaky_relu", "sigmoid", "silu", "hard_swish", "gelu", "prelu",
+      "tanh", "hard_sigmoid", "erf"}},
+    {"border", AT(border), false, {"zero", "reflect", "edge", "wrap"}},
     {"src", AT(src.layout), false, LAYOUTS},
     {"src_parent", AT(src.parent), false, {0}},
     {"src_first", AT(src.first), false, {0}},
@@ -244,6 +246,7 @@ static void quantize_weights(const trial *t, cvp_conv_desc *desc) {
 }
 
 cvp_conv_desc conv_desc(const trial *t) {
+    static const float slopes[] = {SIXTY_FOUR(FOUR(0.125F, -0.5F, 2, 0, 0.25F))};
     cvp_conv_desc desc = {.rank = (int)t->rank,
                           .batch = t->batch,
                           .in_channels = t->in,
@@ -258,7 +261,9 @@ cvp_conv_desc conv_desc(const trial *t) {
                           .dst = destination_storage(t),
                           .weight_order = (cvp_weight_order)t->order,
                           .residual = t->residual != NO_RESIDUAL,
-                          .activation = {(cvp_activation_kind)t->activation, -0.75f, 1.5f, 0.125f},
+                          .activation = {(cvp_activation_kind)t->activation, -0.75f, 1.5f, 0.125f,
+                                         t->out <= (int64_t)COUNT(slopes) ? slopes : NULL},
+                          .border = (cvp_border)t->border,
                           .isa = (cvp_isa)t->isa,
                           .algorithm = algorithm_name(t->algorithm),
                           .tile = {(int)t->tile[0], (int)t->tile[1], (int)t->tile[2]},
@@ -319,6 +324,10 @@ double trial_work(const trial *t) {
             taps *= ceil(size / (double)shape.size[axis]);
         else
             taps *= is_pooling(t) ? fmin(kernel, size) : kernel;
+        if (t->border)
+            inputs *= 1 + ((double)t->before[axis] + (double)t->after[axis] +
+                           kernel * (double)t->dilation[axis]) /
+                              size;
     }
     const double elements = inputs * (double)(t->in + t->src.parent + CVP_BLOCK) +
                             outputs * (double)(shape.channels + t->dst.parent + CVP_BLOCK);

@@ -35,7 +35,7 @@ typedef struct trial {
     int64_t type, dst_type, weight_type, precision;
     /** The zero points of 8-bit weights. In pooling, SYMMETRIC gives both sides the same coding. */
     int64_t zeros;
-    int64_t order, bias, residual, activation;
+    int64_t order, bias, residual, activation, border;
     trial_storage src, dst;
     /** Whether source and destination are slices of one buffer. */
     int64_t shared;

@@ -68,8 +68,10 @@ static float activated(cvp_activation activation, float x) {
     return y;
 }
 
+static const float SLOPES[CVP_BLOCK] = {0.5F};
+
 static cvp_activation activation_of(int64_t kind) {
-    return (cvp_activation){(cvp_activation_kind)kind, -3, 6, 0.25f};
+    return (cvp_activation){(cvp_activation_kind)kind, -3, 6, 0.25f, SLOPES};
 }
 
 static void try_store(const cvp_kernels *kernels, rng *r) {
@@ -106,7 +108,7 @@ static void try_activations(const cvp_kernels *kernels, rng *r) {
     float scratch[PIXELS], got[PIXELS], expected[PIXELS];
     for (size_t i = 0; i < PIXELS; i++)
         scratch[i] = i < COUNT(special) ? special[i] : ldexpf((float)bell(r), (int)i % 10 - 3);
-    for (int kind = CVP_IDENTITY; kind <= CVP_GELU; kind++) {
+    for (int kind = CVP_IDENTITY; kind <= CVP_ERF; kind++) {
         const cvp_activation activation = activation_of(kind);
         float operand[CVP_BLOCK];
         const cvp_epilogue e = cvp_activation_epilogue(&activation, operand);

@@ -50,6 +50,23 @@ Test(conv, mixed_types_on_every_algorithm) {
     require_every_algorithm_ran(12);
 }
 
+Test(conv, borders_on_every_algorithm) {
+    static const char *const lines[] = {
+        "size=70x75 in=19 out=35 kernel=3 pad=1",
+        "size=3x2 in=3 out=2 kernel=5x3 before=7x0 after=9x4",
+        "size=50x90 in=40 out=80 groups=40 kernel=3 stride=2 padding=same",
+        "size=9x11x13 in=48 out=48 groups=4 kernel=3 dilation=4 pad=4 batch=2",
+        "size=1x9 in=5 out=17 kernel=3x1 stride=1x3 pad=2",
+        "size=30x31 in=20 out=20 kernel=3 pad=1 type=u8 weight_type=i8",
+    };
+    int64_t index = 0;
+    EACH(line, lines)
+        for (int border = CVP_BORDER_REFLECT; border <= CVP_BORDER_WRAP; border++)
+            if (sampled(index++))
+                check(parse("conv %s border=%d layout=%s bias=1 workers=%d", *line, border,
+                            layouts[border - 1], border));
+}
+
 static void require_sub_grids(job *j) {
     require(strstr(job_algorithm(j), "sub-grids"), "%s", job_algorithm(j));
     run_and_verify(j);
@@ -146,7 +163,7 @@ Test(conv, fused_steps_on_finite_and_other_values) {
         "size=9x21 in=2 out=3 kernel=3 pad=1 layout=first",
     };
     EACH(line, lines)
-        for (int activation = CVP_IDENTITY; activation <= CVP_GELU; activation++)
+        for (int activation = CVP_IDENTITY; activation <= CVP_ERF; activation++)
             for (int spike = NO_SPIKE; spike <= SPIKE_MINUS_INF; spike++)
                 check(parse("conv %s bias=1 activation=%d spike=%d residual=%d", *line, activation,
                             spike, (activation + spike) % 3));

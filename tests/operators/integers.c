@@ -63,7 +63,7 @@ static void require_same_bits(job *j) {
 
 /* The reference cannot say this of the curves, which it computes in double. */
 Test(integers, curves_have_the_same_bits_everywhere) {
-    for (int activation = CVP_SIGMOID; activation <= CVP_GELU; activation++)
+    for (int activation = CVP_SIGMOID; activation <= CVP_ERF; activation++)
         for (int layout = 0; layout < 3; layout++) {
             sweep(parse("conv size=14x15 in=20 out=15 kernel=3 type=u8 weight_type=i8 dst_type=%s "
                         "bias=1 residual=separate activation=%d layout=%d",

@@ -29,6 +29,7 @@ static trial decode(const uint8_t *data, size_t size) {
     t.rank = (int)t.rank;
     t.type = (int)t.type;
     t.activation = (int)t.activation;
+    t.border = (int)t.border;
     t.residual = (int64_t)((uint64_t)t.residual % (IN_PLACE + 1));
     t.spike = (int64_t)((uint64_t)t.spike % (SPIKE_MINUS_3E38 + 1));
     t.workers = 1 + ((t.workers ^ 1) & 3);
