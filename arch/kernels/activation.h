@@ -18,21 +18,21 @@ CVP_INLINE vec horner(vec x, const float *coefficients, int count, bool portable
     return sum;
 }
 
-/** e^x for x <= 0, as 2^n e^r with |r| <= ln(2) / 2; exactly 0 below -87.7. */
-CVP_INLINE vec exp_negative(vec x, bool portable) {
-    static const float taylor[] = {1.F / 720, 1.F / 120, 1.F / 24, 1.F / 6, 1.F / 2, 1, 1};
-    const float ln2_high = 0x1.63p-1F, ln2_low = -0x1.bd0106p-13F;
-    x = vec_max(vec_splat(-88), x);
+/** e^-x, as 2^n 2^r with |r| <= 1 / 2; exactly 0 above 87.7, and Inf below -88.4. */
+CVP_INLINE vec exp_minus(vec x, bool portable) {
+    static const float fit[] = {0.00132647272F, 0.00967151281F, 0.0555073374F,
+                                0.240222421F,   0.693146978F,   1};
+    const vec factor = vec_splat(-0x1.715476p0F);
+    x = vec_clamp(x, vec_splat(-88.7F), vec_splat(88));
     /* Adding 2^23 leaves the rounded exponent, with its bias, in the low bits. */
-    const vec shift = vec_splat(0x1p23F + 127);
-    const vec shifted = MULTIPLY_ADD(x, vec_splat(0x1.715476p0F), shift), n = shifted - shift;
-    const vec r = MULTIPLY_ADD(n, vec_splat(-ln2_low), MULTIPLY_ADD(n, vec_splat(-ln2_high), x));
-    return horner(r, taylor, 7, portable) * (vec)(((vec_bits)shifted & 0xff) << 23);
+    const vec shift = vec_splat(0x1p23F + 127), shifted = MULTIPLY_ADD(x, factor, shift);
+    const vec r = MULTIPLY_ADD(x, factor, shift - shifted);
+    return horner(r, fit, 6, portable) * (vec)((vec_unsigned)shifted << 23);
 }
 
-CVP_INLINE vec sigmoid(vec x, bool portable) {
-    const vec e = exp_negative(-vec_abs(x), portable), one = vec_splat(1);
-    return vec_select(x < vec_zero(), e, one) / (one + e);
+/** `factor` times the sigmoid of x. */
+CVP_INLINE vec sigmoid(vec factor, vec x, bool portable) {
+    return factor / (vec_splat(1) + exp_minus(x, portable));
 }
 
 /** The standard normal distribution beyond |x|, as e^(-x^2 / 2) P(1 / (1 + |x| / 4)). */
@@ -40,7 +40,7 @@ CVP_INLINE vec normal_tail(vec x, bool portable) {
     static const float tail_fit[] = {-0.020614123F, 0.00532987947F, 0.1510638F,   -0.0647835881F,
                                      0.156669959F,  0.0689865202F,  0.103900835F, 0.0994465053F};
     const vec one = vec_splat(1), t = one / MULTIPLY_ADD(vec_abs(x), vec_splat(0.25F), one);
-    return exp_negative(x * x * vec_splat(-0.5F), portable) * horner(t, tail_fit, 8, portable) * t;
+    return exp_minus(x * x * vec_splat(0.5F), portable) * horner(t, tail_fit, 8, portable) * t;
 }
 
 CVP_INLINE vec normal_cdf(vec x, bool portable) {
@@ -56,7 +56,7 @@ CVP_INLINE vec odd_curve(vec x, vec magnitude, const float series[4], bool porta
 
 CVP_INLINE vec hyperbolic_tangent(vec x, bool portable) {
     static const float series[] = {-17.F / 315, 2.F / 15, -1.F / 3, 1};
-    const vec e = exp_negative(vec_abs(x) * vec_splat(-2), portable), one = vec_splat(1);
+    const vec e = exp_minus(vec_abs(x) * vec_splat(2), portable), one = vec_splat(1);
     return odd_curve(x, (one - e) / (one + e), series, portable);
 }
 
@@ -79,8 +79,8 @@ CVP_INLINE vec apply_curve(vec x, cvp_curve curve, const cvp_channel_operand *op
     case CVP_NO_CURVE: return x;
     case CVP_CURVE_LEAKY:
         return vec_select(x < vec_zero(), x * load_slope(operand, channel, planar), x);
-    case CVP_CURVE_SIGMOID: return sigmoid(x, portable);
-    case CVP_CURVE_SILU: return gated * sigmoid(x, portable);
+    case CVP_CURVE_SIGMOID: return sigmoid(vec_splat(1), x, portable);
+    case CVP_CURVE_SILU: return sigmoid(gated, x, portable);
     case CVP_CURVE_HARD_SWISH:
         return gated * vec_clamp((x + vec_splat(3)) * vec_splat(1.F / 6), vec_zero(), vec_splat(1));
     case CVP_CURVE_GELU: return gated * normal_cdf(x, portable);

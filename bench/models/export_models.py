@@ -1,4 +1,4 @@
-"""export_models.py FOLDER LIST [NAME,..]: makes those models that are missing, and prints all paths.
+"""export_models.py FOLDER LIST [NAME,..]: makes the missing models, and prints all paths.
 
 Weights are random, except PP-OCR's. NAME_f16 is the float16 twin of any other.
 """

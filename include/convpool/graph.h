@@ -153,7 +153,10 @@ typedef struct cvp_node {
 typedef struct cvp_graph_options {
     cvp_isa isa;
     cvp_precision precision;
-    /** Unless 0: packed weights are enlarged for speed only while all of them stay within this. */
+    /**
+     * Weights are enlarged for speed only while those of all plans together stay within this. With
+     * 0, each plan's stay within the limit in docs/graph.md.
+     */
     size_t most_packed_bytes;
 } cvp_graph_options;
 

@@ -265,7 +265,8 @@ static void check_pool(translation *t, const cvp_pool_desc *pool) {
             (same && w->stride[i] > w->kernel[i]))
             decline(t, "a pad or stride is longer than the runtime expects of this kernel");
         if (average && pool->count_include_pad &&
-            (pool->ceil_mode || same || w->pad_before[i] != w->pad_after[i]))
+            (pool->ceil_mode || same || w->pad_before[i] != w->pad_after[i] ||
+             (t->node->version >= 19 && w->pad_before[i] != w->pad_before[0])))
             decline(t, "the runtime counts these pads in its own way");
         if (w->dilation[i] > 1 && (w->pad_before[i] || w->pad_after[i]))
             decline(t,

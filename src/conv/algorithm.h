@@ -24,6 +24,8 @@ typedef struct cvp_problem {
     cvp_view src, dst;
     /** What the epilogue has. */
     bool curve, residual, requantizes;
+    /** The cycles that a byte of transformed weights counts for, in choosing among recipes. */
+    double weight_price;
     /** The relative L2 error that a scaled product may add. */
     double tolerance;
     /** In an integer layer: the largest magnitude of an input and of a weight, less their zero

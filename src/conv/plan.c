@@ -157,6 +157,7 @@ cvp_status cvp_plan_conv(const cvp_conv_desc *desc, cvp_conv_options options, cv
     cvp_problem *problem = &posed.problem;
     CVP_TRY(cvp_select_kernels(desc->isa, &problem->kernels, error));
     problem->machine = options.machine ? options.machine : cvp_machine_for(problem->kernels);
+    problem->weight_price = options.weight_price / (double)cvp_max(desc->batch, 1);
     cvp_set_bounds(&conv->layer, problem);
     wishes wished = {0};
     CVP_TRY(read_forced(desc, problem, &wished.algorithm, error));
@@ -188,6 +189,10 @@ cvp_status cvp_plan_conv(const cvp_conv_desc *desc, cvp_conv_options options, cv
     for (cvp_method *method = conv->method; method < conv->method + conv->methods; method++) {
         CVP_TRY(cvp_lay_out_packed(&conv->layer, method, error));
         conv->packed_bytes = (size_t)cvp_max((int64_t)conv->packed_bytes, method->packed.bytes);
+        method->posed.problem.weight_price = 0;
+        if (options.weight_price > 0 && desc->batch)
+            method->cycles_per_pixel = cvp_method_cycles(conv, (int)(method - conv->method)) /
+                                       (double)(desc->batch * cvp_volume(method->posed.dst.size));
         schedule(&conv->layer, method);
     }
     return CVP_OK;

@@ -21,6 +21,8 @@ typedef struct cvp_conv_options {
     const cvp_machine *machine;
     /** As in cvp_layer. The descriptor's zero point must then be its type's least value. */
     bool varying_zero_point;
+    /** As in cvp_problem, for the whole batch. */
+    double weight_price;
 } cvp_conv_options;
 
 /** Fills in a draft, which still points into `desc`. */

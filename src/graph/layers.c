@@ -85,44 +85,67 @@ static void find_pack(const cvp_graph *graph, cvp_step *step, const cvp_conv_des
     }
 }
 
-static cvp_status plan_conv(const cvp_draft *d, cvp_step *step, cvp_error *error) {
+static cvp_status draft_conv(const cvp_step *step, const cvp_conv_desc *desc, double weight_price,
+                             cvp_conv *draft, cvp_error *error) {
+    const cvp_conv_options options = {.varying_zero_point = step->extra.home != CVP_NONE,
+                                      .weight_price = weight_price};
+    return cvp_plan_conv(desc, options, draft, error);
+}
+
+static cvp_status plan_conv(const cvp_draft *d, cvp_step *step, double weight_price,
+                            cvp_error *error) {
     const cvp_conv_desc desc = describe_step(d, step);
     cvp_conv draft;
-    CVP_TRY(cvp_plan_conv(&desc,
-                          (cvp_conv_options){.varying_zero_point = step->extra.home != CVP_NONE},
-                          &draft, error));
+    CVP_TRY(draft_conv(step, &desc, weight_price, &draft, error));
     find_pack(d->plan->graph, step, &desc, &draft);
     if (step->pack)
         step->pack->users++;
     return cvp_publish_conv(&draft, &step->conv, error);
 }
 
-/** The bytes that a step saves for each cycle that it loses, if it keeps to a direct sum. */
-static double thrift(const cvp_step *step) {
-    const cvp_conv *conv = step->conv;
-    if (!conv || step->pack || conv->methods < 2)
-        return 0;
-    return (double)((int64_t)conv->packed_bytes - conv->method[1].packed.bytes) /
-           (conv->method[1].grid.cycles - conv->method[0].grid.cycles + 1);
+static double count_packed_bytes(const cvp_draft *d, double weight_price) {
+    double bytes = 0;
+    for (const cvp_step *step = d->plan->steps; step < d->plan->steps + d->plan->step_count;
+         step++) {
+        if (step->kind != CVP_STEP_CONV)
+            continue;
+        const cvp_conv_desc desc = describe_step(d, step);
+        cvp_conv draft;
+        if (draft_conv(step, &desc, weight_price, &draft, NULL) == CVP_OK)
+            bytes += (double)draft.packed_bytes;
+    }
+    return bytes;
 }
 
-static void keep_to_cap(const cvp_graph_plan *plan) {
-    const cvp_graph *graph = plan->graph;
-    size_t bytes = graph->packed_bytes;
-    for (const cvp_step *step = plan->steps; step < plan->steps + plan->step_count; step++)
-        bytes += step->conv && !step->pack ? step->conv->packed_bytes : 0;
-    while (graph->options.most_packed_bytes && bytes > graph->options.most_packed_bytes) {
-        const cvp_step *best = plan->steps;
-        for (const cvp_step *step = best; step < plan->steps + plan->step_count; step++)
-            best = thrift(step) > thrift(best) ? step : best;
-        if (thrift(best) <= 0)
-            return;
-        cvp_conv *conv = best->conv;
-        bytes -= conv->packed_bytes - (size_t)conv->method[1].packed.bytes;
-        conv->method[0] = conv->method[1];
-        conv->methods = 1;
-        conv->packed_bytes = (size_t)conv->method->packed.bytes;
+static double room_for_weights(const cvp_draft *d) {
+    const cvp_graph *graph = d->plan->graph;
+    if (graph->options.most_packed_bytes)
+        return (double)graph->options.most_packed_bytes - (double)graph->packed_bytes;
+    const cvp_machine *m = cvp_machine_for(graph->kernels);
+    double weights = 0, tensor = 0;
+    for (const cvp_step *step = d->plan->steps; step < d->plan->steps + d->plan->step_count;
+         step++) {
+        const cvp_conv_desc *desc = &d->vertices[step->vertex].node.conv.desc;
+        if (step->kind == CVP_STEP_CONV)
+            weights += (double)cvp_count_weights(desc) * (cvp_is_quantized(desc->type) ? 1 : 4) *
+                       (desc->rank == 2 ? 2 : 1);
+        tensor = fmax(tensor, (double)step->dst.tensor.bytes);
     }
+    return fmax((double)m->packed_multiple * weights + (double)m->packed_tensors * tensor,
+                (double)m->least_packed_bytes);
+}
+
+/** About the least price that meets the limit: the layers that gain least for a byte give way. */
+static double find_weight_price(const cvp_draft *d) {
+    const double room = room_for_weights(d);
+    if (d->plan->graph->forgot_weights || count_packed_bytes(d, 0) <= room)
+        return 0;
+    double low = 0x1p-6, high = 0x1p26;
+    for (int halving = 0; halving < 8; halving++) {
+        const double middle = sqrt(low * high);
+        *(count_packed_bytes(d, middle) > room ? &low : &high) = middle;
+    }
+    return high;
 }
 
 static cvp_status add_pack(const cvp_draft *d, cvp_step *step, cvp_error *error) {
@@ -180,13 +203,13 @@ static cvp_status plan_pool(const cvp_draft *d, cvp_step *step, cvp_error *error
 
 cvp_status cvp_plan_layers(const cvp_draft *d, cvp_error *error) {
     const cvp_step *end = d->plan->steps + d->plan->step_count;
+    const double weight_price = find_weight_price(d);
     for (cvp_step *step = d->plan->steps; step < end; step++) {
         if (step->kind == CVP_STEP_CONV)
-            CVP_TRY(plan_conv(d, step, error));
+            CVP_TRY(plan_conv(d, step, weight_price, error));
         if (step->kind == CVP_STEP_POOL)
             CVP_TRY(plan_pool(d, step, error));
     }
-    keep_to_cap(d->plan);
     for (cvp_step *step = d->plan->steps; step < end; step++)
         if (step->conv && !step->pack)
             CVP_TRY(add_pack(d, step, error));

@@ -21,6 +21,10 @@ static int64_t count_taps(const cvp_conv_desc *desc) {
     return taps;
 }
 
+int64_t cvp_count_weights(const cvp_conv_desc *desc) {
+    return desc->in_channels / desc->groups * desc->out_channels * count_taps(desc);
+}
+
 static void scale_outputs(const cvp_conv_desc *desc, const float *scales, float *weights) {
     const int64_t in = desc->in_channels / desc->groups, out = desc->out_channels / desc->groups,
                   taps = count_taps(desc);
@@ -73,9 +77,7 @@ cvp_status cvp_pack_step(const cvp_conv_node *node, const cvp_step *step, void *
         return cvp_conv_pack(step->conv, node->weights, node->bias, packed, error);
     const cvp_conv_desc *desc = &node->desc;
     cvp_heap heap = {0};
-    float *weights =
-              widen(&heap, node->weights, desc->weight_type,
-                    desc->in_channels / desc->groups * desc->out_channels * count_taps(desc)),
+    float *weights = widen(&heap, node->weights, desc->weight_type, cvp_count_weights(desc)),
           *bias = widen(&heap, node->bias, desc->weight_type, desc->out_channels),
           *folded = step->upsampling[0]
                         ? widen(&heap, NULL, CVP_F32, step->conv->layer.weight_count)

@@ -11,6 +11,8 @@
 cvp_conv_desc cvp_upsampling_conv(cvp_conv_desc desc, const int64_t factors[CVP_MAX_RANK],
                                   const int64_t *size);
 
+int64_t cvp_count_weights(const cvp_conv_desc *desc);
+
 /** Whether the step's weights are other than the node's. They are then float32. */
 static inline bool cvp_folds_weights(const cvp_step *step) {
     return step->upsampling[0] || (step->stage_count && step->stage->scales);

@@ -5,17 +5,19 @@
 #include "kernels/epilogue.h"
 
 /**
- * For `blocks` blocks that follow each other, with x = (src - centre) * scale + shift:
+ * For `blocks` blocks, with x = (src - centre) * scale + shift:
  *   dst = curve(clamp(x)), or with `other` in place of x either
  *   x + other * other_scale or, if `multiplies`, x * (other * other_scale).
- * `centre`, `scale`, `shift` and the curve's operand are one block each. The blocks of `other` are
- * `other_step` floats apart. Lanes from `lanes` on become 0. `dst` may be `src` or `other`.
+ * `centre`, `scale`, `shift` and the curve's operand are one block each. The first two may both be
+ * NULL, which leaves them out. The blocks of
+ * `src` follow each other, and those of `other` and `dst` are a step of floats apart. Lanes from
+ * `lanes` on become 0. `dst` may be `src` or `other`.
  */
 typedef struct cvp_mapping {
     const float *src, *centre, *scale, *shift, *other;
     float *dst;
     int64_t blocks;
-    ptrdiff_t other_step;
+    ptrdiff_t other_step, dst_step;
     float other_scale;
     bool multiplies;
     int lanes;

@@ -199,8 +199,37 @@ CVP_INLINE void store(const cvp_patch *patch, const cvp_epilogue *epilogue, bool
         WITH_TYPE(type, patch->type, store_as(patch, epilogue, plane, (variant){type, true, false}))
 }
 
+/** Whole float32 blocks with a curve are the map kernel's, which has a loop for each. */
+static void store_curved(const cvp_patch *p, const cvp_epilogue *e) {
+    float bias[CVP_BLOCK];
+    for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES)
+        vec_store(bias + lane, e->bias ? vec_load_n(e->bias + lane, vec_part(p->lanes, lane))
+                                       : load_bias(NULL, 0));
+    const bool joins = p->row_stride == p->pixels * p->pixel_stride &&
+                       p->scratch_row_stride == p->pixels * CVP_BLOCK;
+    for (int64_t row = 0; row < (joins ? 1 : p->rows); row++) {
+        const cvp_mapping m = {
+            p->scratch + row * p->scratch_row_stride,
+            .shift = bias,
+            .other = e->residual ? (const float *)e->residual + row * p->row_stride : NULL,
+            .dst = (float *)p->data + row * p->row_stride,
+            .blocks = joins ? p->rows * p->pixels : p->pixels,
+            .other_step = p->pixel_stride,
+            .dst_step = p->pixel_stride,
+            .other_scale = 1,
+            .lanes = p->lanes};
+        KERNEL(map)(&m, e);
+    }
+}
+
 void KERNEL(store_block)(const cvp_patch *patch, const cvp_epilogue *epilogue) {
-    store(patch, epilogue, false);
+    const bool readable =
+        patch->lanes == CVP_BLOCK || (uintptr_t)patch->scratch % CVP_CACHE_LINE == 0;
+    if (epilogue->curve && readable && !epilogue->requantization && patch->type == CVP_F32 &&
+        patch->lane_stride == 1 && patch->width == CVP_BLOCK)
+        store_curved(patch, epilogue);
+    else
+        store(patch, epilogue, false);
 }
 
 void KERNEL(store_plane)(const cvp_patch *patch, const cvp_epilogue *epilogue) {

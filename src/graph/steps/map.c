@@ -85,6 +85,7 @@ static void map_stretch(const cvp_stretch *s, void *context) {
                          c->shift,
                          .dst = i + 1 < count ? state->values : target,
                          .blocks = cvp_stretch_blocks(s),
+                         .dst_step = CVP_BLOCK,
                          .multiplies = stages[i].multiplies,
                          .lanes = s->planar ? CVP_BLOCK : (int)s->lanes};
         if (stages[i].other.home != CVP_NONE)

@@ -178,7 +178,8 @@ static double estimate(const cvp_problem *problem, const cvp_recipe *recipe,
                            (out_planes * cvp_transfer_cycles(problem, &problem->dst, false) +
                             guarded * m->winograd_check);
     return chunks * m->winograd_job + (reading + writing) * cvp_short_row_factor(problem) +
-           peaking + transforming + piecing + narrowing + multiplying;
+           peaking + transforming + piecing + narrowing + multiplying +
+           weight_bytes * problem->weight_price;
 }
 
 static void make_recipe(const cvp_problem *problem, const option *const choice[CVP_AXES],
