@@ -9,13 +9,25 @@ function(convpool_strict target)
 endfunction()
 
 set(CONVPOOL_ISAS simde)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+set(processor ${CMAKE_SYSTEM_PROCESSOR})
+set(CONVPOOL_ORIGIN $ORIGIN)
+if(APPLE)
+  set(CONVPOOL_ORIGIN @loader_path)
+  if(CMAKE_OSX_ARCHITECTURES MATCHES ";")
+    message(FATAL_ERROR "Build one of CMAKE_OSX_ARCHITECTURES at a time, and join them with lipo")
+  elseif(CMAKE_OSX_ARCHITECTURES)
+    set(processor ${CMAKE_OSX_ARCHITECTURES})
+  endif()
+endif()
+if(EMSCRIPTEN OR processor MATCHES "^wasm")
+  set(CONVPOOL_FLAGS_simde -msimd128)
+elseif(processor MATCHES "^(x86_64|AMD64|amd64)$")
   list(APPEND CONVPOOL_ISAS avx2 avx512)
   # GCC clears a view or a job with a string instruction, which takes longer than a small layer.
   set(CONVPOOL_FLAGS_neutral
       "$<$<C_COMPILER_ID:GNU>:-mmemset-strategy=vector_loop:512:noalign$<COMMA>libcall:-1:noalign>"
       "$<$<C_COMPILER_ID:GNU>:-mmemcpy-strategy=vector_loop:512:noalign$<COMMA>libcall:-1:noalign>")
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+elseif(processor MATCHES "^(aarch64|arm64|ARM64)$")
   list(APPEND CONVPOOL_ISAS neon)
 endif()
 set(CONVPOOL_FLAGS_avx2 -mavx2 -mfma -mf16c)
@@ -31,9 +43,11 @@ set(CONVPOOL_FLAGS_avx512_vnni_words -mavx512vnni)
 set(CONVPOOL_FLAGS_avx2_vnni_bytes -mavxvnni)
 set(CONVPOOL_FLAGS_avx512_vnni_bytes -mavx512vnni)
 set(CONVPOOL_FLAGS_avx512_bfloats -mavx512bf16)
-set(CONVPOOL_FLAGS_neon_bfloats -march=armv8.2-a+bf16)
-set(CONVPOOL_FLAGS_neon_dot_bytes -march=armv8.2-a+dotprod)
-set(CONVPOOL_FLAGS_neon_matrix_bytes -march=armv8.2-a+i8mm)
+# Clang can add a feature to the target's own CPU, which on a Mac is later than Armv8.2.
+set(arm_feature "$<IF:$<C_COMPILER_ID:GNU>,-march=armv8.2-a,SHELL:-Xclang -target-feature -Xclang >")
+set(CONVPOOL_FLAGS_neon_bfloats ${arm_feature}+bf16)
+set(CONVPOOL_FLAGS_neon_dot_bytes ${arm_feature}+dotprod)
+set(CONVPOOL_FLAGS_neon_matrix_bytes ${arm_feature}+i8mm)
 
 # GCC's first scheduling pass hoists loads until the microtiles spill.
 set(CONVPOOL_FLAGS_neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
@@ -44,6 +58,7 @@ function(convpool_objects target)
   add_library(${target} OBJECT ${ARGN})
   convpool_strict(${target})
   target_include_directories(${target} PRIVATE include src)
+  target_compile_definitions(${target} PRIVATE CVP_EXPORTS)
   # Contraction would change which operations round; vectors are read as floats and as halves.
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-strict-aliasing)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
@@ -58,6 +73,12 @@ file(GLOB_RECURSE hashed_sources CONFIGURE_DEPENDS src/*.[ch] src/*.def arch/*.[
 add_custom_command(OUTPUT fingerprint.c VERBATIM
   COMMAND ${CMAKE_COMMAND} "-DSOURCES=${hashed_sources}" -P ${PROJECT_SOURCE_DIR}/cmake/fingerprint.cmake
   DEPENDS ${hashed_sources} cmake/fingerprint.cmake)
+
+# Code that runs once for a model is kept small.
+file(GLOB cold_sources CONFIGURE_DEPENDS src/frontends/*.c src/graph/*.c src/reference/graph.c)
+list(REMOVE_ITEM neutral_sources ${cold_sources})
+convpool_objects(convpool_cold ${cold_sources})
+target_compile_options(convpool_cold PRIVATE $<$<CONFIG:Release>:-Os>)
 convpool_objects(convpool_neutral ${neutral_sources} arch/backends.c fingerprint.c)
 target_compile_options(convpool_neutral PRIVATE $<$<CONFIG:Release>:-O2> ${CONVPOOL_FLAGS_neutral})
 
@@ -69,6 +90,8 @@ macro(convpool_kernels target isa)
   endif()
   # Kernels say how to unroll: -O3 only makes them larger, and without -O they are of no use.
   target_compile_options(${target} PRIVATE -O2 ${CONVPOOL_FLAGS_${isa}})
+  # They call no code of the caller's, so nothing unwinds through them.
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables>)
 endmacro()
 
 # Each kernel body is compiled once per ISA, against that ISA's vec.h; dot.c once per variant.
@@ -83,18 +106,30 @@ foreach(isa IN LISTS CONVPOOL_ISAS)
   endforeach()
 endforeach()
 
-add_library(convpool SHARED ${CONVPOOL_OBJECTS})
+get_property(shares GLOBAL PROPERTY TARGET_SUPPORTS_SHARED_LIBS)
+if(shares)
+  add_library(convpool SHARED ${CONVPOOL_OBJECTS})
+else()
+  add_library(convpool INTERFACE)
+  target_link_libraries(convpool INTERFACE convpool_static)
+endif()
 add_library(convpool_static STATIC ${CONVPOOL_OBJECTS})
 add_library(convpool::convpool ALIAS convpool)
 add_library(convpool::static ALIAS convpool_static)
 # Descriptors are public structs, so before 1.0 each minor version is an ABI of its own.
-set_target_properties(convpool PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+# A wheel holds no links, and needs no version.
+if(NOT SKBUILD)
+  set_target_properties(convpool PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+endif()
 set_target_properties(convpool_static PROPERTIES OUTPUT_NAME convpool EXPORT_NAME static)
 foreach(target convpool convpool_static)
-  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_libraries(${target} PRIVATE m)
+  target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 endforeach()
+if(UNIX AND shares)
+  target_link_libraries(convpool_static PRIVATE m)
+  target_link_libraries(convpool PRIVATE m)
+endif()
 
 if(CONVPOOL_PTHREADPOOL OR CONVPOOL_TESTS OR CONVPOOL_BENCHMARKS)
   find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
@@ -103,5 +138,5 @@ if(CONVPOOL_PTHREADPOOL OR CONVPOOL_TESTS OR CONVPOOL_BENCHMARKS)
   convpool_strict(convpool_pthreadpool)
   set_target_properties(convpool_pthreadpool PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_NAME pthreadpool)
   target_include_directories(convpool_pthreadpool PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_libraries(convpool_pthreadpool PUBLIC ${PTHREADPOOL_LIBRARY})
+  target_link_libraries(convpool_pthreadpool PUBLIC $<BUILD_INTERFACE:${PTHREADPOOL_LIBRARY}>)
 endif()

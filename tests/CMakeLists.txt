@@ -14,13 +14,11 @@ if(CONVPOOL_EMULATE_AVX512)
   endforeach()
 endif()
 
-add_library(harness STATIC harness/buffer.c harness/compare.c harness/executor.c harness/failure.c
-            harness/data.c harness/network.c harness/fixture.c harness/job.c harness/layers.c harness/random.c harness/trial.c)
-convpool_strict(harness)
-target_include_directories(harness PUBLIC . ../src)
-target_link_libraries(harness PUBLIC convpool::static Threads::Threads m)
+include(harness/harness.cmake)
+convpool_harness(harness posix.c)
+target_link_libraries(harness PUBLIC Threads::Threads)
 string(JOIN " " replay ${CMAKE_CROSSCOMPILING_EMULATOR} ${CMAKE_CURRENT_BINARY_DIR}/replay)
-target_compile_definitions(harness PUBLIC _DEFAULT_SOURCE PRIVATE REPLAY="${replay}")
+target_compile_definitions(harness PRIVATE REPLAY="${replay}")
 
 add_library(criterion_glue OBJECT harness/emulator.c harness/report_to_criterion.c)
 convpool_strict(criterion_glue)
@@ -92,10 +90,11 @@ add_executable(parity_emulated EXCLUDE_FROM_ALL parity/emulated.c)
 convpool_strict(parity_emulated)
 target_link_libraries(parity_emulated PRIVATE convpool::static)
 
-if(NOT CMAKE_CROSSCOMPILING AND NOT CONVPOOL_SANITIZE)
+if(CONVPOOL_PYTHON)
   # The system's Python is the one that has the package python3-numpy.
   find_program(NUMPY_PYTHON python3 HINTS /usr/bin REQUIRED)
-  add_test(NAME python COMMAND ${NUMPY_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/python/test_convpool.py)
+  add_test(NAME python COMMAND ${NUMPY_PYTHON} -m unittest discover -s ${CMAKE_CURRENT_SOURCE_DIR}/python)
   set_property(TEST python PROPERTY ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/python
-                                                CONVPOOL_LIBRARY=$<TARGET_FILE:convpool>)
+                                                CONVPOOL_LIBRARY=$<TARGET_FILE:convpool>
+                                                CONVPOOL_PYTHON_LIBRARY=$<TARGET_FILE:convpool_python>)
 endif()

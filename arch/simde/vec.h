@@ -2,8 +2,9 @@
  * The portable back end: SIMDe's SSE on the baseline CPU, sized for 16 registers of 4 floats and
  * no fused multiply-add. arch/kernels/vector.h has the contract.
  */
-#include <simde/x86/f16c.h>
 #include <simde/x86/sse4.1.h>
+
+#include <string.h>
 
 #define VEC_ISA CVP_ISA_SIMDE
 #define KERNEL(name) cvp_simde_##name
@@ -49,8 +50,10 @@ CVP_INLINE vec_bits vec_pack_words(vec_bits a, vec_bits b) {
 
 CVP_INLINE vec_bits vec_load_bytes(const void *p) {
     const simde__m128i zero = simde_mm_setzero_si128();
-    return (vec_bits)simde_mm_unpacklo_epi16(simde_mm_unpacklo_epi8(simde_mm_loadu_si32(p), zero),
-                                             zero);
+    int32_t bytes;
+    memcpy(&bytes, p, sizeof bytes);
+    return (vec_bits)simde_mm_unpacklo_epi16(
+        simde_mm_unpacklo_epi8(simde_mm_cvtsi32_si128(bytes), zero), zero);
 }
 CVP_INLINE byte_block block_to_bytes(const vec_bits *v) {
     return (byte_block)simde_mm_packus_epi16(
@@ -61,20 +64,35 @@ CVP_INLINE byte_block bytes_max(byte_block a, byte_block b) {
     return (byte_block)simde_mm_max_epu8((simde__m128i)a, (simde__m128i)b);
 }
 
-CVP_INLINE vec_halves low_halves(simde__m128i bits) {
-    vec_halves h;
-    simde_mm_storeu_si64(&h, bits);
-    return h;
-}
-CVP_INLINE vec vec_from_f16(vec_halves h) { return simde_mm_cvtph_ps(simde_mm_loadu_si64(&h)); }
-CVP_INLINE vec_halves vec_to_f16(vec v) {
-    return low_halves(simde_mm_cvtps_ph(v, SIMDE_MM_FROUND_TO_NEAREST_INT));
-}
 CVP_INLINE vec vec_from_upper(vec_halves h) {
-    return (vec)simde_mm_unpacklo_epi16(simde_mm_setzero_si128(), simde_mm_loadu_si64(&h));
+    int64_t halves;
+    memcpy(&halves, &h, sizeof halves);
+    return (vec)simde_mm_unpacklo_epi16(simde_mm_setzero_si128(), simde_mm_cvtsi64_si128(halves));
 }
 CVP_INLINE vec_halves vec_to_upper(vec_bits bits) {
-    return low_halves((simde__m128i)vec_pack_words(bits >> 16, bits >> 16));
+    const vec_bits words = vec_pack_words(bits >> 16, bits >> 16);
+    vec_halves h;
+    memcpy(&h, &words, sizeof h);
+    return h;
+}
+
+/* float16 by its bits, since SIMDe 0.7.2 lacks it, and later ones go a lane at a time. The
+ * exponents' biases differ by 112. Neither way meets a denormal float32. */
+CVP_INLINE vec vec_from_f16(vec_halves h) {
+    const vec_bits upper = (vec_bits)vec_from_upper(h), magnitude = (upper & INT32_MAX) >> 3;
+    const vec_bits tiny = magnitude < 1 << 23, special = magnitude >= 31 << 23;
+    const vec_bits normal = magnitude + (112 << 23) + (tiny & 1 << 23) + (special & 112 << 23);
+    return (vec)((vec_bits)((vec)normal - (vec)(tiny & 113 << 23)) | (upper & INT32_MIN));
+}
+CVP_INLINE vec_halves vec_to_f16(vec v) {
+    const vec magnitude = vec_min((vec)((vec_bits)v & INT32_MAX), vec_splat(0x1p16F));
+    /* Adding 2^13 times its leading bit rounds it to 11 bits, which end up in the lowest. */
+    const vec_bits leading = (vec_bits)vec_max(magnitude, vec_splat(0x1p-14F)) & 0xff << 23,
+                   shift = leading + (13 << 23);
+    const vec_bits rounded =
+        (vec_bits)(magnitude + (vec)shift) - shift + (leading >> 13) - (113 << 10);
+    const vec_bits nan = (vec_bits)simde_mm_cmpunord_ps(v, v);
+    return vec_to_upper((rounded | (nan & 0x7e00)) << 16 | ((vec_bits)v & INT32_MIN));
 }
 
 CVP_INLINE vec vec_permute(vec v, vec_bits index) {

@@ -6,7 +6,13 @@
 extern "C" {
 #endif
 
+#if !defined(_WIN32)
 #define CVP_API __attribute__((visibility("default")))
+#elif defined(CVP_EXPORTS)
+#define CVP_API __declspec(dllexport)
+#else
+#define CVP_API
+#endif
 
 typedef enum cvp_status {
     CVP_OK = 0,

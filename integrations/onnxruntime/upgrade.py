@@ -86,7 +86,8 @@ def upgrade(model: onnx.ModelProto) -> None:
     opsets = [opset for opset in model.opset_import if opset.domain == DOMAIN]
     if not opsets:
         raise ValueError(f"it has no {DOMAIN} nodes, and needs no upgrade")
-    if opsets[0].version != 1:
+    # Beside ours, a file may have the version that the runtime gave the domain.
+    if all(opset.version != 1 for opset in opsets):
         raise ValueError(f"its {DOMAIN} nodes have version {opsets[0].version}; only 1 is known")
     state = Upgrade(model)
     for node in model.graph.node:
@@ -96,7 +97,8 @@ def upgrade(model: onnx.ModelProto) -> None:
             state.nodes.append(node)
     del model.graph.node[:]
     model.graph.node.extend(state.nodes)
-    model.opset_import.remove(opsets[0])
+    for opset in opsets:
+        model.opset_import.remove(opset)
 
 
 def main() -> None:

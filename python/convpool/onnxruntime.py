@@ -9,7 +9,7 @@ from typing import Any
 
 import onnxruntime
 
-from convpool.library import locate
+from convpool.native import locate
 
 PROVIDER = "ConvpoolExecutionProvider"
 _MOST_PROVIDERS = 64

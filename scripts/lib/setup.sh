@@ -37,8 +37,9 @@ conda_env() {
     local specs prefix=${XDG_CACHE_HOME:-$HOME/.cache}/convpool/$1
     case $1 in
     peers) specs=('onednn=3.13.*=omp*' 'onnxruntime-cpp=1.24.*=*cpu') ;;
-    torch) specs=(python=3.12 pytorch-cpu torchvision monai onnx 'onnxruntime=1.24.*=*cpu' numpy ml_dtypes) ;;
+    torch) specs=(python=3.12 pytorch-cpu torchvision monai onnx 'onnxruntime=1.24.*=*cpu' numpy ml_dtypes pip scikit-build-core) ;;
     openvino) specs=('libopenvino-intel-cpu-plugin=2026.4' libopenvino-onnx-frontend) ;;
+    zig) specs=(zig=0.15) ;;
     tensorflow) specs=(tensorflow-cpu=2.19) ;;
     lint) specs=(ruff mypy numpy) ;;
     *) die "no environment is called $1" ;;
@@ -78,7 +79,7 @@ configure() {
     local packages=(cmake make gcc libc6-dev libsimde-dev)
     local tests=(libcriterion-dev libpthreadpool-dev) bench=(g++ libbenchmark-dev libpthreadpool-dev)
     case $1 in
-    release | onnxruntime) ;;
+    release | onnxruntime | python) ;;
     dev) packages+=("${tests[@]}" python3-numpy) ;;
     bench) packages+=("${bench[@]}") ;;
     strict) packages+=("${tests[@]}" "${bench[@]}" python3-numpy) ;;

@@ -37,6 +37,13 @@ cvp_status cvp_check_sizes(const char *name, const int64_t *values, int count, i
     return CVP_OK;
 }
 
+cvp_status cvp_check_addressable(const char *name, int64_t bytes, cvp_error *error) {
+    if ((uint64_t)bytes <= SIZE_MAX / 2)
+        return CVP_OK;
+    return CVP_INVALID(error, "%s would take %" PRId64 " bytes, which is past the address space",
+                       name, bytes);
+}
+
 cvp_status cvp_check_finite(const char *name, const float *values, int64_t count,
                             cvp_error *error) {
     for (int64_t i = 0; values && i < count; i++)

@@ -38,6 +38,9 @@ cvp_status cvp_check_size(const char *name, int64_t value, int64_t least, cvp_er
 cvp_status cvp_check_sizes(const char *name, const int64_t *values, int count, int64_t least,
                            cvp_error *error);
 
+/** Checks that `bytes` of `name` fit the address space, which on 32-bit targets they may not. */
+cvp_status cvp_check_addressable(const char *name, int64_t bytes, cvp_error *error);
+
 /** Checks that each of `count` values, which may be NULL, is finite. */
 cvp_status cvp_check_finite(const char *name, const float *values, int64_t count, cvp_error *error);
 

@@ -49,6 +49,11 @@ static inline int64_t cvp_times(int64_t a, int64_t b) {
     int64_t product;
     return CVP_MULTIPLY_OVERFLOWS(a, b, &product) ? CVP_HUGE : cvp_min(product, CVP_HUGE);
 }
+/** Saturates, so that a size past the address space can neither be allocated nor pass a check. */
+static inline size_t cvp_as_size(int64_t bytes) {
+    return (uint64_t)bytes < SIZE_MAX ? (size_t)bytes : SIZE_MAX;
+}
+
 static inline int64_t cvp_volume(const int64_t size[CVP_AXES]) {
     return cvp_times(cvp_times(size[0], size[1]), size[2]);
 }

@@ -44,13 +44,13 @@ void cvp_schedule_border(cvp_method *method) {
                   channels = channels_read(method, 0, outputs).end +
                              (method->algorithm->spans_groups ? CVP_BLOCK : 0);
     cvp_arena arena = {0};
-    cvp_take(&arena, (int64_t)grid->scratch_bytes, 1);
+    cvp_take(&arena, grid->scratch_bytes, 1);
     method->border_offset = arena.used;
     cvp_take(&arena,
              cvp_times(cvp_split_longest(&grid->split[CVP_GRID_IMAGE]),
                        padded_copy(&p->src, channels, size).image_stride),
              cvp_type_bytes(p->src.type));
-    grid->scratch_bytes = (size_t)arena.used;
+    grid->scratch_bytes = arena.used;
 }
 
 void cvp_stage_border(const cvp_layer *layer, const cvp_method *method, cvp_view src, cvp_job *job,

@@ -44,6 +44,7 @@ cvp_status cvp_check_conv(const cvp_conv_desc *desc, cvp_layer *layer, cvp_error
         layer->weight_count = cvp_times(layer->weight_count, layer->axis[a].taps);
     if (layer->weight_count > CVP_MAX_ELEMENTS)
         return CVP_INVALID(error, "kernel and channels make more than 2^48 weights");
+    CVP_TRY(cvp_check_addressable("weights", layer->weight_count * (int64_t)sizeof(float), error));
 
     int64_t padded = desc->in_channels, plain = padded;
     for (int a = 0; a < CVP_AXES && desc->border != CVP_BORDER_ZERO; a++) {

@@ -15,12 +15,12 @@ static int64_t most_scratch(const cvp_machine *m, int64_t workers) {
 size_t cvp_method_workspace_bytes(const cvp_method *method, int workers) {
     const cvp_problem *problem = &method->posed.problem;
     const cvp_teamwork *teamwork = teamwork_of(method, workers);
-    const int64_t apart = (int64_t)cvp_grid_workspace_bytes(&method->grid, workers);
+    const int64_t apart = cvp_grid_workspace_bytes(&method->grid, workers);
     if (!teamwork)
-        return (size_t)apart;
+        return cvp_as_size(apart);
     const int64_t together =
         teamwork->scratch_bytes(problem, &method->recipe, workers) + CVP_CACHE_LINE;
-    return (size_t)cvp_max(cvp_min(apart, most_scratch(problem->machine, workers)), together);
+    return cvp_as_size(cvp_max(cvp_min(apart, most_scratch(problem->machine, workers)), together));
 }
 
 bool cvp_works_as_team(const cvp_method *method, cvp_team *team, cvp_split split[CVP_GRID_AXES]) {

@@ -19,7 +19,7 @@ static workspace lay_out(cvp_arena *arena, const cvp_method *method) {
     const int64_t inputs = cvp_split_longest(&space[2]) + reach_of(width);
     const int64_t lines = cvp_split_longest(&space[0]) * cvp_split_longest(&space[1]);
     workspace w;
-    w.algorithm = cvp_take(arena, (int64_t)method->inner_grid.scratch_bytes, 1);
+    w.algorithm = cvp_take(arena, method->inner_grid.scratch_bytes, 1);
     w.rows = cvp_take(arena, lines * inputs * method->posed.problem.out_channels, sizeof(float));
     w.line = cvp_take(arena,
                       ((inputs + 1) * width->stride + 2 * width->taps) * method->posed.dst.channels,
@@ -57,7 +57,7 @@ void cvp_schedule_overlap_add(cvp_method *method) {
     grid->split[CVP_GRID_CHANNEL] = cvp_split_by(method->posed.dst.channels, CVP_BLOCK, CVP_BLOCK);
     cvp_arena arena = {0};
     lay_out(&arena, method);
-    grid->scratch_bytes = (size_t)arena.used;
+    grid->scratch_bytes = arena.used;
 }
 
 /** The size of the boxes that the algorithm is ready for. */

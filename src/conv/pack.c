@@ -146,7 +146,8 @@ cvp_status cvp_conv_pack(const cvp_conv *conv, const void *weights, const void *
     double norm = 0;
     if (!integer)
         CVP_TRY(cvp_measure_weights(&given, &norm, error));
-    float *scratch = malloc((size_t)((1 + CVP_AXES) * block_floats(layer)) * sizeof *scratch);
+    float *scratch =
+        malloc(cvp_as_size((1 + CVP_AXES) * block_floats(layer) * (int64_t)sizeof *scratch));
     if (!scratch)
         return CVP_NO_MEMORY(error, "packing");
     if (conv->methods > 1 && needs_fallback(&given, method, scratch))

@@ -90,7 +90,7 @@ cvp_status cvp_lay_out_packed(const cvp_layer *layer, cvp_method *method, cvp_er
     if (bytes > CVP_MAX_ELEMENTS * CVP_CACHE_LINE)
         return CVP_INVALID(error, "kernel and channels make more than 2^52 packed weights");
     packed->bytes = (int64_t)sizeof(cvp_packed_header) + bytes;
-    return CVP_OK;
+    return cvp_check_addressable("packed weights", packed->bytes, error);
 }
 
 static uint64_t body_checksum(const void *packed, size_t bytes) {

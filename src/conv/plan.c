@@ -194,6 +194,7 @@ cvp_status cvp_plan_conv(const cvp_conv_desc *desc, cvp_conv_options options, cv
             method->cycles_per_pixel = cvp_method_cycles(conv, (int)(method - conv->method)) /
                                        (double)(desc->batch * cvp_volume(method->posed.dst.size));
         schedule(&conv->layer, method);
+        CVP_TRY(cvp_check_addressable("workspace", method->grid.scratch_bytes, error));
     }
     return CVP_OK;
 }
@@ -205,6 +206,7 @@ cvp_status cvp_replan_conv(const cvp_conv *like, const cvp_conv_desc *desc, cvp_
     for (cvp_method *method = draft->method; method < draft->method + draft->methods; method++) {
         cvp_pose(&draft->layer, method->posed.rewrite, &method->posed);
         schedule(&draft->layer, method);
+        CVP_TRY(cvp_check_addressable("workspace", method->grid.scratch_bytes, error));
     }
     return CVP_OK;
 }

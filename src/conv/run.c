@@ -244,14 +244,14 @@ static cvp_status pack_and_run(const cvp_conv *conv, const void *weights, const 
                                cvp_conv_args args, const cvp_executor *executor, cvp_error *error) {
     int workers;
     CVP_TRY(cvp_check_executor(executor, &workers, error));
-    const int64_t workspace = (int64_t)cvp_conv_workspace_bytes(conv, workers);
-    char *memory = aligned_alloc(
-        CVP_CACHE_LINE, conv->packed_bytes + (size_t)cvp_round_up(workspace, CVP_CACHE_LINE));
+    void *memory = malloc(cvp_as_size(CVP_CACHE_LINE + (int64_t)conv->packed_bytes +
+                                      (int64_t)cvp_conv_workspace_bytes(conv, workers)));
     if (!memory)
         return CVP_NO_MEMORY(error, "packed weights and workspace");
-    args.packed = memory;
-    args.workspace = memory + conv->packed_bytes;
-    cvp_status status = cvp_conv_pack(conv, weights, bias, memory, error);
+    char *packed = cvp_aligned(memory);
+    args.packed = packed;
+    args.workspace = packed + conv->packed_bytes;
+    cvp_status status = cvp_conv_pack(conv, weights, bias, packed, error);
     if (status == CVP_OK)
         status = cvp_conv_run(conv, &args, executor, error);
     free(memory);

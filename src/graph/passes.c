@@ -75,7 +75,7 @@ static void cut(const cvp_graph_plan *plan, cvp_pass *pass) {
                         (double)cvp_volume(domain->view.size) * m->convert_line;
     for (cvp_step *step = pass->steps; step < pass->steps + pass->count; step++)
         if (cvp_reduces(step))
-            step->extra.tensor.bytes = (size_t)cvp_partial_sums_bytes(pass);
+            step->extra.tensor.bytes = cvp_as_size(cvp_partial_sums_bytes(pass));
 }
 
 static void append(cvp_pass *pass, const char *joint, const char *text) {

@@ -13,7 +13,7 @@ static cvp_status fill(cvp_draft *d, const cvp_shape *shapes, cvp_error *error) 
     CVP_TRY(cvp_plan_layers(d, error));
     if (!cvp_form_passes(d->plan) || !cvp_lay_out_arena(d->plan))
         return CVP_NO_MEMORY(error, "the plan");
-    return CVP_OK;
+    return cvp_check_addressable("workspace", d->plan->arena_bytes, error);
 }
 
 cvp_status cvp_graph_plan_create(cvp_graph *graph, const cvp_shape *shapes, cvp_graph_plan **plan,
@@ -72,7 +72,7 @@ size_t cvp_graph_workspace_bytes(const cvp_graph_plan *plan, int workers) {
                                           : 0;
         scratch = bytes > scratch ? bytes : scratch;
     }
-    return CVP_CACHE_LINE + (size_t)plan->arena_bytes + scratch;
+    return cvp_as_size(CVP_CACHE_LINE + plan->arena_bytes + (int64_t)scratch);
 }
 
 const char *cvp_graph_pass(const cvp_graph_plan *plan, int index) {

@@ -44,10 +44,12 @@ cvp_status cvp_describe_tensor(const char *name, const cvp_shape *shape, cvp_typ
     const int64_t pixels = cvp_volume(view.size);
     const int64_t stored =
         view.spare_lanes ? cvp_round_up(view.channels, CVP_BLOCK) : view.channels;
-    view.image_stride = cvp_times(stored, pixels);
-    if (cvp_times(view.image_stride, cvp_max(shape->batch, 1)) > CVP_MAX_ELEMENTS)
+    const int64_t elements = cvp_times(cvp_times(stored, pixels), cvp_max(shape->batch, 1));
+    if (elements > CVP_MAX_ELEMENTS)
         return CVP_INVALID(error, "%s would have more than 2^48 elements (batch, channels, size)",
                            name);
+    CVP_TRY(cvp_check_addressable(name, elements * (int64_t)cvp_type_bytes(type), error));
+    view.image_stride = stored * pixels;
 
     /* One channel lies the same either way, and the planar kernels are the ones that suit it. */
     const bool planar = storage.layout == CVP_CHANNELS_FIRST || stored == 1;

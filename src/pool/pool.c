@@ -57,8 +57,8 @@ void cvp_pool_destroy(cvp_pool *pool) { free(pool); }
 cvp_shape cvp_pool_output_shape(const cvp_pool *pool) { return pool->dst.shape; }
 
 size_t cvp_pool_workspace_bytes(const cvp_pool *pool, int workers) {
-    return cvp_grid_workspace_bytes(&pool->plan.grid, workers) +
-           (size_t)cvp_partials_bytes(&pool->plan);
+    return cvp_as_size(cvp_grid_workspace_bytes(&pool->plan.grid, workers) +
+                       cvp_partials_bytes(&pool->plan));
 }
 
 cvp_isa cvp_pool_isa(const cvp_pool *pool) { return pool->plan.problem.kernels->isa; }

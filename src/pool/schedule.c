@@ -88,15 +88,15 @@ double cvp_fit_steps(cvp_pool_plan *plan) {
         /* Each channel, or block of them, is a stream of its own, except in channels last. */
         plan->step_channels = plan->pixel ? CVP_BLOCK : cvp_is_linear(&problem->src) ? 1024 : 256;
         plan->step[0] = plan->step[1] = plan->step[2] = 1;
-        plan->grid.scratch_bytes = (size_t)cvp_pool_piecewise_scratch(plan);
+        plan->grid.scratch_bytes = cvp_pool_piecewise_scratch(plan);
         return 1;
     }
     const int64_t floats =
         cvp_floats_in(cvp_is_buffered(plan) ? m->pool_buffer_bytes : m->pool_step_bytes);
     for (int64_t halo_ratio = 4;; halo_ratio /= 2) {
         size_step(plan, floats, halo_ratio);
-        plan->grid.scratch_bytes = (size_t)cvp_pool_passes_scratch(plan);
-        if (plan->grid.scratch_bytes <= (size_t)m->scratch_bytes)
+        plan->grid.scratch_bytes = cvp_pool_passes_scratch(plan);
+        if (plan->grid.scratch_bytes <= m->scratch_bytes)
             return slowdown(plan);
         if (halo_ratio == 0)
             return INFINITY;

@@ -7,13 +7,13 @@ cvp_split cvp_split_by(int64_t size, int64_t unit, int64_t most) {
 }
 
 static int64_t scratch_stride(const cvp_grid *grid) {
-    return cvp_round_up((int64_t)grid->scratch_bytes, CVP_CACHE_LINE);
+    return cvp_round_up(grid->scratch_bytes, CVP_CACHE_LINE);
 }
 
-size_t cvp_grid_workspace_bytes(const cvp_grid *grid, int workers) {
+int64_t cvp_grid_workspace_bytes(const cvp_grid *grid, int workers) {
     if (grid->scratch_bytes == 0 || grid->split[CVP_GRID_IMAGE].size == 0)
         return 0;
-    return (size_t)cvp_times(scratch_stride(grid), cvp_max(workers, 1)) + CVP_CACHE_LINE;
+    return cvp_times(scratch_stride(grid), cvp_max(workers, 1)) + CVP_CACHE_LINE;
 }
 
 cvp_team cvp_grid_team(const cvp_grid *grid, const cvp_machine *machine, void *workspace,

@@ -38,7 +38,7 @@ typedef struct cvp_grid {
     double cycles;
     cvp_repeats repeats;
     /** What one worker needs, for the largest task. */
-    size_t scratch_bytes;
+    int64_t scratch_bytes;
 } cvp_grid;
 
 /** Computes `box` of the output. `scratch` is aligned to a cache line. */
@@ -83,7 +83,7 @@ static inline int64_t cvp_count_tasks(const cvp_split split[CVP_GRID_AXES]) {
 }
 
 /** The workspace that cvp_grid_run needs. */
-size_t cvp_grid_workspace_bytes(const cvp_grid *grid, int workers);
+int64_t cvp_grid_workspace_bytes(const cvp_grid *grid, int workers);
 
 /** The executor's workers, but only as many as the grid's work pays for waking. */
 cvp_team cvp_grid_team(const cvp_grid *grid, const cvp_machine *machine, void *workspace,

@@ -1,14 +1,11 @@
 #include "harness/buffer.h"
 
 #include "harness/failure.h"
+#include "harness/system.h"
 
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 enum { GAP_BYTE = 0xff };
-
-static size_t page_size(void) { return (size_t)sysconf(_SC_PAGESIZE); }
 
 static size_t gap_before(const buffer *b) { return (size_t)((unsigned char *)b->data - b->pages); }
 static size_t gap_after(const buffer *b) { return b->page_bytes - gap_before(b) - b->bytes; }
@@ -17,12 +14,10 @@ buffer buffer_reserve(size_t bytes, int64_t placement, size_t element_bytes) {
     const size_t page = page_size();
     const size_t skew = placement == SKEWED ? element_bytes : 0;
     const size_t inner = (bytes + skew) / page * page + page;
-    unsigned char *map =
-        mmap(NULL, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    require(map != MAP_FAILED && mprotect(map + page, inner, PROT_READ | PROT_WRITE) == 0,
-            "cannot map %zu bytes", bytes);
-    unsigned char *data = map + page + (placement == AT_END ? inner - bytes : skew);
-    const buffer b = {data, bytes, map + page, inner};
+    unsigned char *pages = map_pages(inner);
+    require(pages, "cannot map %zu bytes", bytes);
+    unsigned char *data = pages + (placement == AT_END ? inner - bytes : skew);
+    const buffer b = {data, bytes, pages, inner};
     memset(b.pages, GAP_BYTE, gap_before(&b));
     memset(data + bytes, GAP_BYTE, gap_after(&b));
     return b;
@@ -47,7 +42,7 @@ bool buffer_holds(const buffer *b, uint16_t pattern) {
 }
 
 void buffer_make_read_only(const buffer *b) {
-    require(!b->pages || mprotect(b->pages, b->page_bytes, PROT_READ) == 0, "mprotect failed");
+    require(!b->pages || protect_pages(b->pages, b->page_bytes), "mprotect failed");
 }
 
 static bool intact(const unsigned char *gap, size_t bytes) {
@@ -60,5 +55,5 @@ void buffer_close(const buffer *b) {
     require(intact(b->pages, gap_before(b)), "wrote before a buffer of %zu bytes", b->bytes);
     require(intact((unsigned char *)b->data + b->bytes, gap_after(b)),
             "wrote past a buffer of %zu bytes", b->bytes);
-    munmap(b->pages - page_size(), b->page_bytes + 2 * page_size());
+    unmap_pages(b->pages, b->page_bytes);
 }

@@ -57,4 +57,7 @@ void check_plan(network *n, const cvp_graph_plan *plan, double tolerance);
  */
 const char *check_network(network *n);
 
+/** Likewise for a random one, whose first input has at most so many pixels. */
+void check_random_network(cvp_isa isa, int64_t seed, int64_t largest_size);
+
 #endif

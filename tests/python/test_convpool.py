@@ -91,7 +91,7 @@ class Results(unittest.TestCase):
 
         def spoil_dst_type(problem):
             problem.desc.mixed_types, problem.desc.dst_type = True, 77
-            convpool._call("cvp_pool_create", byref(problem.desc), byref(c_void_p()))
+            convpool.native.call("cvp_pool_create", byref(problem.desc), byref(c_void_p()))
 
         with self.assertRaisesRegex(ValueError, "weight_type is 77"):
             convpool.ms_conv3d(VOLUME, WEIGHT, run=spoil_weight_type)

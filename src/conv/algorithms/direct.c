@@ -96,7 +96,7 @@ static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_g
     box = cvp_cut_panels(problem, recipe, box, unit, problem->out_channels, grid);
     cvp_arena arena = {0};
     lay_out(&arena, problem, recipe, problem->axis, &box);
-    grid->scratch_bytes = (size_t)arena.used;
+    grid->scratch_bytes = arena.used;
 }
 
 static int64_t packed_bytes(const cvp_problem *problem, const cvp_recipe *recipe) {

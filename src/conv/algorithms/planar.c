@@ -140,7 +140,7 @@ static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_g
         cvp_cut_grid(problem, false, box, unit, problem->out_channels, channel_unit(problem), grid);
     cvp_arena arena = {0};
     lay_out(&arena, problem, problem->axis, &box);
-    grid->scratch_bytes = (size_t)arena.used;
+    grid->scratch_bytes = arena.used;
 }
 
 /* The weights are [microtile][term][row], where the last microtile may have unused rows. */

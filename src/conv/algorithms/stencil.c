@@ -101,7 +101,7 @@ static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_g
     workspace w;
     cvp_arena arena = {0};
     lay_out(&w, &arena, problem, problem->axis, &box);
-    grid->scratch_bytes = (size_t)arena.used;
+    grid->scratch_bytes = arena.used;
 }
 
 static int64_t packed_bytes(const cvp_problem *problem, const cvp_recipe *recipe) {

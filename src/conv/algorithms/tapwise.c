@@ -110,7 +110,7 @@ static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_g
                                        task_channels(problem), grid);
     cvp_arena arena = {0};
     lay_out(&arena, problem, recipe, &box, cvp_split_longest(&grid->split[CVP_GRID_CHANNEL]));
-    grid->scratch_bytes = (size_t)arena.used;
+    grid->scratch_bytes = arena.used;
 }
 
 static int64_t packed_bytes(const cvp_problem *problem, const cvp_recipe *recipe) {

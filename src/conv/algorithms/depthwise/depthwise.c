@@ -146,7 +146,7 @@ static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_g
     box = cvp_cut_grid(problem, true, box, unit, blocks * CVP_BLOCK, CVP_BLOCK, grid);
     cvp_arena arena = {0};
     lay_out(&arena, problem, problem->axis, &box);
-    grid->scratch_bytes = (size_t)arena.used;
+    grid->scratch_bytes = arena.used;
 }
 
 static int64_t packed_bytes(const cvp_problem *problem, const cvp_recipe *recipe) {

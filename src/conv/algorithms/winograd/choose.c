@@ -261,7 +261,7 @@ void cvp_winograd_schedule(const cvp_problem *problem, const cvp_recipe *recipe,
     grid->repeats.weights =
         cvp_weight_cycles(problem, (double)cvp_transformed_bytes(problem, &nest));
     grid->repeats.inputs *= 1 + expansion * m->winograd_input_factor;
-    grid->scratch_bytes = (size_t)cvp_winograd_box_bytes(problem, recipe, grid->split);
+    grid->scratch_bytes = cvp_winograd_box_bytes(problem, recipe, grid->split);
 }
 
 int64_t cvp_winograd_box_bytes(const cvp_problem *problem, const cvp_recipe *recipe,

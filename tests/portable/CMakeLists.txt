@@ -1,0 +1,16 @@
+# What scripts/check-platforms builds and runs.
+include(../harness/harness.cmake)
+convpool_harness(plain_harness plain.c)
+target_compile_definitions(plain_harness PRIVATE REPLAY="replay")
+
+add_executable(trials trials.c ../harness/report_by_abort.c)
+target_link_libraries(trials PRIVATE plain_harness)
+add_executable(share_of_peak ${PROJECT_SOURCE_DIR}/bench/platforms/share_of_peak.c)
+target_link_libraries(share_of_peak PRIVATE convpool::convpool)
+target_compile_options(share_of_peak PRIVATE -ffp-contract=off ${CONVPOOL_FLAGS_simde})
+add_executable(consumer ../consumer/main.c)
+target_link_libraries(consumer PRIVATE convpool::convpool)
+set_target_properties(consumer share_of_peak trials PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+foreach(target consumer share_of_peak trials)
+  convpool_strict(${target})
+endforeach()
