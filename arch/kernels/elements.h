@@ -73,7 +73,7 @@ CVP_INLINE vec decode(vec elements, cvp_type type, coding c) {
         const cvp_type constant = CVP_U8;                                                          \
         __VA_ARGS__;                                                                               \
     } else {                                                                                       \
-        WITH_TYPE(constant, (given) == CVP_I32 ? CVP_F32 : (given), __VA_ARGS__)                   \
+        WITH_TYPE(constant, (cvp_type)((given) == CVP_I32 ? CVP_F32 : (given)), __VA_ARGS__)       \
     }
 
 CONVERSION vec load_converted(const void *p, cvp_type type, int n) {

@@ -104,7 +104,10 @@ def draw(title: str, series: list[tuple[str, Ratios]]) -> str:
     groups = sorted(present, key=(*targets.GROUPS, *present).index)
     measured = [values for _, ratios in series for values in ratios.values()]
     # Every loss is on the scale, but single large gains must not squeeze the rest.
-    marks = [*map(geometric_mean, measured), *(group.target or 1 for group in groups)]
+    marks = [
+        *map(geometric_mean, measured),
+        *(group.target_in("blocked", "f32") or 1 for group in groups),
+    ]
     axis = Axis(min(map(min, measured)), max(marks))
     band = BAR * len(series)
     bottom = TOP + len(groups) * (band + GAP)
@@ -121,8 +124,8 @@ def draw(title: str, series: list[tuple[str, Ratios]]) -> str:
         for place, (_, ratios) in enumerate(series):
             if group in ratios:
                 shapes += draw_bar(axis, top + place * BAR, ratios[group], COLOURS[place])
-        if group.target:
-            shapes.append(upright(axis.x(group.target), top - 3, top + band + 3, INK, 2))
+        if target := group.target_in("blocked", "f32"):
+            shapes.append(upright(axis.x(target), top - 3, top + band + 3, INK, 2))
     return element(
         "svg",
         "\n".join(["", *shapes, ""]),

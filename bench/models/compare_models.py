@@ -16,14 +16,29 @@ from pathlib import Path
 import convpool.onnxruntime
 import onnxruntime
 from feeds import Feeds, difference, load_arrays, make_feeds
+from onnxruntime import InferenceSession as Session
 from openvino import OpenVino
 
-Session = onnxruntime.InferenceSession
 # By the coarsest arithmetic in a model.
 TOLERANCES = {"float32": 1e-4, "float16": 1e-2, "reduced": 3e-2, "8-bit": 1e-1}
 # Outputs are measured against at least this, since small ones are what is left of larger sums.
 FLOOR = 0.01
 SHARE_OF_LABELS = 1e-3
+# The faster peer's time over ours, at full and at reduced precision; on two threads, 95% of it.
+# PP-OCR's is against stock alone.
+TARGETS = {
+    "dynunet": (3.6, 2.5),
+    "r3d_18": (4.0, 2.8),
+    "segresnet": (3.4, 1.8),
+    "vae_decoder": (3.2, 2.4),
+    "hifi_gan": (2.2, 1.8),
+    "resnet50": (1.5, 1.25),
+    "efficientnet_b0": (1.15, 1.1),
+    "mobilenet_v3_large": (1.1, 1.0),
+    "pp_ocr": (3.0, None),
+    "resnet18_int8": (1.15, None),
+    "mobilenet_v2_int8": (1.15, None),
+}
 
 
 def stock_session(path: Path, threads: int, exact: bool = False) -> Session:
@@ -171,6 +186,9 @@ def compare(path: Path, options: argparse.Namespace) -> None:
     print(f"  {check(our_session(path, options.threads[-1], options), stock, feeds, tolerance)}")
     for threads in options.threads:
         print(time_model(path, threads, options, feeds), flush=True)
+    target = TARGETS.get(path.stem, (None, None))[options.precision == "reduced"]
+    if target and options.openvino:
+        print(f"  target: {target}")
     if options.start_up:
         print(compare_start_up(path, options, feeds), flush=True)
 

@@ -17,7 +17,7 @@ _NUMPY_NAMES = {"float": "float32", "double": "float64"}
 def _dtype(port: onnxruntime.NodeArg) -> np.dtype[Any]:
     name = port.type.removeprefix("tensor(").removesuffix(")")
     try:
-        return np.dtype(_NUMPY_NAMES.get(name, name))
+        return np.dtype(str(_NUMPY_NAMES.get(name, name)))
     except TypeError:
         raise ValueError(f"{port.name} is a {port.type}, which NumPy cannot give") from None
 
@@ -61,6 +61,7 @@ def make_feeds(
         if name not in shapes and not all(sizes):
             example = "x".join(str(size or "?") for size in sizes)
             raise ValueError(f"the size of {name} is not fixed; give --shape {name}={example}")
+        values: Array
         if dtype.kind == "f":
             values = generator.standard_normal(shape) if math.prod(shape) > 1 else np.ones(shape)
         else:

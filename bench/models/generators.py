@@ -4,7 +4,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
-class Residual(nn.Module):
+class Residual(nn.Module):  # type: ignore[misc]
     def __init__(self, *layers: nn.Module, shortcut: nn.Module | None = None) -> None:
         super().__init__()
         self.body, self.shortcut = nn.Sequential(*layers), shortcut or nn.Identity()
@@ -13,13 +13,13 @@ class Residual(nn.Module):
         return self.shortcut(x) + self.body(x)
 
 
-class Mean(nn.ModuleList):
+class Mean(nn.ModuleList):  # type: ignore[misc]
     def forward(self, x: Tensor) -> Tensor:
         first, *others = (branch(x) for branch in self)
         return sum(others, first) / len(self)
 
 
-class Attention(nn.Module):
+class Attention(nn.Module):  # type: ignore[misc]
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.project, self.mix = nn.Linear(channels, 3 * channels), nn.Linear(channels, channels)

@@ -1,4 +1,4 @@
-"""Times MONAI's DynUNet in eager PyTorch and through convpool.torch.accelerate."""
+"""Times MONAI's DynUNet in eager PyTorch and through `accelerate`. The target is 2.8."""
 
 from functools import partial
 

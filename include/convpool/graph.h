@@ -59,8 +59,9 @@ typedef struct cvp_port_node {
 
 /**
  * Of `desc`, these are the graph's to set: batch, size, layouts, the source's type, a real
- * destination's type, residual, activation, ISA and precision. The graph borrows `weights` until
- * it is destroyed or told to forget them. Any node's other arrays are copied.
+ * destination's type, residual, activation, ISA, precision, algorithm, operands and tile. The graph
+ * borrows `weights` until it is destroyed or told to forget them. Any node's other arrays are
+ * copied.
  */
 typedef struct cvp_conv_node {
     cvp_conv_desc desc;
@@ -161,7 +162,7 @@ typedef struct cvp_graph_options {
 } cvp_graph_options;
 
 /**
- * Nodes, and the packed weights that its plans share. Calls that take it without `const`, and
+ * Nodes, and the packed weights that its plans share. Calls that take it, and
  * cvp_graph_plan_destroy, must not overlap each other. Runs may overlap anything.
  */
 typedef struct cvp_graph cvp_graph;
@@ -190,8 +191,11 @@ CVP_API cvp_status cvp_graph_plan_create(cvp_graph *graph, const cvp_shape *shap
 /** Accepts NULL. Frees the packed weights that no other plan uses, unless they are the last. */
 CVP_API void cvp_graph_plan_destroy(cvp_graph_plan *plan);
 
-/** After a plan: lets the caller free the weights. Later plans make do with what is packed. */
-CVP_API void cvp_graph_forget_weights(cvp_graph *graph);
+/**
+ * Lets the caller free the weights; later plans make do with what is packed. It fails unless plans
+ * have packed every layer, which one on empty tensors does not.
+ */
+CVP_API cvp_status cvp_graph_forget_weights(cvp_graph *graph, cvp_error *error);
 
 /** Of all its plans together. */
 CVP_API size_t cvp_graph_packed_bytes(const cvp_graph *graph);

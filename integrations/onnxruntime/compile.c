@@ -70,7 +70,8 @@ static cvp_shape likely_shape(const value *v) {
     return shape;
 }
 
-/** Sizes that do not fit are for a run to find: it may have others, or never come here. */
+/** Sizes that do not fit are for a run to find: it may have others, or never come here. But then
+ * the kernel is of no use unless it has copied the weights. */
 static OrtStatus *pack(kernel *k, const translation *t, model *m) {
     cvp_shape *shapes = cvp_heap_take(&m->heap, (int64_t)k->input_count, sizeof *shapes);
     if (!shapes)
@@ -86,19 +87,20 @@ static OrtStatus *pack(kernel *k, const translation *t, model *m) {
         return_plan(k, plan);
     if (t->copies_weights) {
         trim_plans(k, 0);
+    } else if (cvp_graph_forget_weights(k->graph, NULL) != CVP_OK) {
+        k->lacks_weights = true;
     } else {
-        cvp_graph_forget_weights(k->graph);
         cvp_heap_free(&k->weights);
     }
     return NULL;
 }
 
 static OrtStatus *build(kernel *k, const provider *p, const OrtGraph *part, const OrtNode *fused,
-                        model *m) {
+                        bool copies_weights, model *m) {
     TRY(read_model(part, m));
     TRY(ort->CreateCpuMemoryInfo(OrtArenaAllocator, OrtMemTypeDefault, &k->cpu));
     translation t = {.heap = &k->weights,
-                     .copies_weights = !apply_findings(p, m),
+                     .copies_weights = !apply_findings(p, m) || copies_weights,
                      .inputs = cvp_heap_take(&m->heap, (int64_t)m->value_count, sizeof(void *))};
     if (!t.inputs || cvp_graph_create(&p->options, &k->graph, NULL) != CVP_OK)
         return out_of_memory();
@@ -127,21 +129,31 @@ static void ORT_API_CALL release_state(OrtNodeComputeInfo *info, void *state) {
     (void)info, (void)state;
 }
 
-OrtStatus *compile_kernel(const provider *p, const OrtGraph *part, const OrtNode *fused,
-                          OrtNodeComputeInfo **made) {
+static OrtStatus *make_kernel(const provider *p, const OrtGraph *part, const OrtNode *fused,
+                              bool copies_weights, OrtNodeComputeInfo **made) {
     kernel *k = malloc(sizeof *k);
     if (!k)
         return out_of_memory();
     *k = (kernel){{ORT_API_VERSION, create_state, compute, release_state}, .workers = p->workers};
     pthread_mutex_init(&k->lock, NULL);
     model m;
-    OrtStatus *status = build(k, p, part, fused, &m);
+    OrtStatus *status = build(k, p, part, fused, copies_weights, &m);
     cvp_heap_free(&m.heap);
     if (status)
         release_kernel(&k->base);
     else
         *made = &k->base;
     return status;
+}
+
+OrtStatus *compile_kernel(const provider *p, const OrtGraph *part, const OrtNode *fused,
+                          OrtNodeComputeInfo **made) {
+    TRY(make_kernel(p, part, fused, false, made));
+    if (!((kernel *)*made)->lacks_weights)
+        return NULL;
+    release_kernel(*made);
+    *made = NULL;
+    return make_kernel(p, part, fused, true, made);
 }
 
 void release_kernel(OrtNodeComputeInfo *info) {

@@ -32,7 +32,7 @@ static float *per_channel(translation *t, const value *constant, const value *x)
     return values;
 }
 
-static cvp_value with_constant(translation *t, char operation, int side) {
+static cvp_value with_constant(translation *t, int operation, int side) {
     const value *tensor = t->node->inputs[!side];
     cvp_value x = argument(t, !side);
     float *values = t->failed ? NULL : per_channel(t, t->node->inputs[side], tensor);
@@ -48,15 +48,15 @@ static cvp_value with_constant(translation *t, char operation, int side) {
     const bool scales = operation == '*' || operation == '/';
     x = UNARY(t, x, AFFINE,
               .affine = {scales ? values : NULL, scales ? NULL : values, .count = channels});
-    return bind(t, t->node->outputs[0], x, tensor, channels);
+    return assign(t, t->node->outputs[0], x, tensor, channels);
 }
 
 cvp_value arithmetic(translation *t) {
     const node *n = t->node;
-    const char operation = strcmp(n->op_type, "Sub") == 0 ? '-'
-                           : n->op_type[0] == 'M'         ? '*'
-                           : n->op_type[0] == 'D'         ? '/'
-                                                          : '+';
+    const int operation = strcmp(n->op_type, "Sub") == 0 ? '-'
+                          : n->op_type[0] == 'M'         ? '*'
+                          : n->op_type[0] == 'D'         ? '/'
+                                                         : '+';
     if (n->version < 7)
         return decline(t, "it broadcasts by the rules before opset 7");
     if (n->input_count == 2 && (n->inputs[0]->data || n->inputs[1]->data))
@@ -71,7 +71,7 @@ cvp_value arithmetic(translation *t) {
                    operation == '-' ? scalars(t, y, -1, 0) : y);
         channels = cvp_max(channels, n->inputs[i]->dims[CHANNELS]);
     }
-    return bind(t, n->outputs[0], x, n->inputs[0], channels);
+    return assign(t, n->outputs[0], x, n->inputs[0], channels);
 }
 
 cvp_value power(translation *t) {
@@ -233,7 +233,7 @@ cvp_value instance_norm(translation *t) {
     const int64_t channels = x->dims[CHANNELS];
     const cvp_value y =
         UNARY(t, source, GROUP_NORM, .affine = read_norm(t, groups, channels, groups));
-    return bind(t, (grouped ? t->covered[1] : t->node)->outputs[0], y, x, channels);
+    return assign(t, (grouped ? t->covered[1] : t->node)->outputs[0], y, x, channels);
 }
 
 static void check_plain_coding(translation *t) {
@@ -262,6 +262,6 @@ cvp_value quantized_arithmetic(translation *t) {
     q.type = type_of(t, n->inputs[0]);
     const cvp_value y =
         binary(t, strcmp(n->op_type, "QLinearAdd") == 0 ? CVP_NODE_ADD : CVP_NODE_MULTIPLY, a, b);
-    return bind(t, n->outputs[0], UNARY(t, y, QUANTIZE, .quantize = q), n->inputs[0],
-                cvp_max(n->inputs[0]->dims[CHANNELS], n->inputs[3]->dims[CHANNELS]));
+    return assign(t, n->outputs[0], UNARY(t, y, QUANTIZE, .quantize = q), n->inputs[0],
+                  cvp_max(n->inputs[0]->dims[CHANNELS], n->inputs[3]->dims[CHANNELS]));
 }

@@ -26,6 +26,7 @@ typedef struct kernel {
     OrtMemoryInfo *cpu;
     /** The weights that the graph borrows; and the rest. */
     cvp_heap weights, heap;
+    bool lacks_weights;
     /** Guards the graph and the plans, the last used first. */
     pthread_mutex_t lock;
     sized_plan *plans;

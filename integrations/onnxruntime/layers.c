@@ -79,7 +79,7 @@ static parameter read_parameter(translation *t, const value *v) {
     else if (p.scales && p.scales->count != 1 &&
              (p.axis < 0 || p.axis >= p.tensor->rank || p.scales->count != p.tensor->dims[p.axis]))
         decline(t, "the scales of its weights or bias fit no axis");
-    else if (p.zero_points && p.zero_points->count != p.scales->count)
+    else if (p.zero_points && p.scales && p.zero_points->count != p.scales->count)
         decline(t, "its weights or bias have more scales than zero points");
     return p;
 }
@@ -158,8 +158,9 @@ static cvp_value add_conv(translation *t, cvp_conv_node conv, value *x, cvp_valu
                     inputs);
 }
 
-static cvp_value bind_conv(translation *t, cvp_value y, const value *x, const cvp_conv_node *conv) {
-    return bind(t, t->node->outputs[0], y, x, conv->desc.out_channels);
+static cvp_value assign_conv(translation *t, cvp_value y, const value *x,
+                             const cvp_conv_node *conv) {
+    return assign(t, t->node->outputs[0], y, x, conv->desc.out_channels);
 }
 
 static cvp_value real_conv(translation *t, parameter w, parameter bias) {
@@ -174,7 +175,7 @@ static cvp_value real_conv(translation *t, parameter w, parameter bias) {
     conv.desc.type = plain ? conv.desc.type : CVP_F32;
     if (t->trial && !t->failed && !is_finite(conv.weights, conv.desc.type, w.tensor->count))
         decline(t, "its weights are not finite");
-    return bind_conv(t, add_conv(t, conv, x, UNKNOWN), x, &conv);
+    return assign_conv(t, add_conv(t, conv, x, UNKNOWN), x, &conv);
 }
 
 /** Whether a bias counts in the steps of the sums. */
@@ -208,13 +209,13 @@ static cvp_value dequantized_conv(translation *t, const node *source, parameter 
     if (bias.tensor && !conv.bias)
         y = UNARY(t, y, AFFINE,
                   .affine = {.shifts = real_values(t, bias), .count = conv.desc.out_channels});
-    return bind_conv(t, y, source->inputs[0], &conv);
+    return assign_conv(t, y, source->inputs[0], &conv);
 }
 
 static cvp_value integer_conv(translation *t) {
     const node *n = t->node;
     const bool scaled = is(n, "QLinearConv");
-    const parameter w = {input_of(n, scaled ? 3 : 1), scaled ? input_of(n, 4) : NULL,
+    const parameter w = {n->inputs[scaled ? 3 : 1], scaled ? input_of(n, 4) : NULL,
                          input_of(n, scaled ? 5 : 3), 0};
     const value *bias = scaled ? input_of(n, 8) : NULL;
     if (!w.tensor->data || (w.zero_points && !w.zero_points->data) || (bias && !bias->data))
@@ -236,7 +237,7 @@ static cvp_value integer_conv(translation *t) {
     }
     cvp_conv_node conv = {.weights = keep_weights(t, w.tensor), .bias = bias ? bias->data : NULL};
     describe(t, n->op_type, n->inputs[0], w, bias, quantized, &conv);
-    return bind_conv(t, add_conv(t, conv, n->inputs[0], zero_point), n->inputs[0], &conv);
+    return assign_conv(t, add_conv(t, conv, n->inputs[0], zero_point), n->inputs[0], &conv);
 }
 
 static bool is_8_bit(const value *v) {

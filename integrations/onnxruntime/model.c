@@ -35,7 +35,8 @@ static OrtStatus *read_constant(value *v) {
     v->count = 1;
     for (int i = 0; i < v->rank; i++)
         v->count *= v->dims[i];
-    TRY(status);
+    if (status || v->rank == UNKNOWN)
+        return status;
     TRY(ort->GetTensorData(data, &v->data));
     v->data = v->count ? v->data : "";
     return NULL;

@@ -21,13 +21,10 @@ static void read_factors(translation *t, cvp_resize_node *r) {
     if (!whole)
         decline(t, "it is not known to resize only the spatial axes");
     for (int i = 0; !t->failed && i < x->rank - SPATIAL; i++) {
-        const int64_t in = x->dims[SPATIAL + i], out = sizes.values[SPATIAL + i];
-        if (!factors && in > 0 && out > 0 && out % in == 0)
-            r->factor[i] = (float)out / (float)in;
-        else if (!factors)
-            r->size[i] = out;
-        else if ((r->factor[i] = factors[SPATIAL + i]) > 1 && r->factor[i] < 2 &&
-                 !(floorf((float)in * r->factor[i]) > (float)in && in > 0))
+        const float in = (float)x->dims[SPATIAL + i];
+        r->size[i] = sizes.values[SPATIAL + i];
+        r->factor[i] = factors ? factors[SPATIAL + i] : 0;
+        if (r->factor[i] > 1 && r->factor[i] < 2 && !(in > 0 && floorf(in * r->factor[i]) > in))
             decline(t, "its factor may leave the size as it is, and then the runtime ignores it");
         if (n->version < 11 && r->factor[i] < 1)
             decline(t, "it shrinks by the rules before opset 11");
@@ -93,14 +90,14 @@ cvp_value concat(translation *t) {
         parts[i] = argument(t, i);
         channels += n->inputs[i]->dims[CHANNELS];
     }
-    return bind(t, n->outputs[0],
-                add_node(t, (cvp_node){.kind = CVP_NODE_CONCAT}, (int)n->input_count, parts),
-                n->inputs[0], channels);
+    return assign(t, n->outputs[0],
+                  add_node(t, (cvp_node){.kind = CVP_NODE_CONCAT}, (int)n->input_count, parts),
+                  n->inputs[0], channels);
 }
 
-static cvp_value bind_part(translation *t, value *part, int64_t first, int64_t channels) {
-    return bind(t, part, UNARY(t, argument(t, 0), SPLIT, .split = {first, channels}),
-                t->node->inputs[0], channels);
+static cvp_value assign_part(translation *t, value *part, int64_t first, int64_t channels) {
+    return assign(t, part, UNARY(t, argument(t, 0), SPLIT, .split = {first, channels}),
+                  t->node->inputs[0], channels);
 }
 
 cvp_value split(translation *t) {
@@ -119,7 +116,7 @@ cvp_value split(translation *t) {
         return decline(t, "its parts are too many, or one is empty");
     for (int64_t i = 0, first = 0; i < parts; i++) {
         const int64_t channels = sizes.count ? sizes.values[i] : cvp_min(even, all - first);
-        bind_part(t, n->outputs[i], first, channels);
+        assign_part(t, n->outputs[i], first, channels);
         first += channels;
     }
     return UNKNOWN;
@@ -136,7 +133,7 @@ cvp_value slice(translation *t) {
     const int64_t all = cvp_max(n->inputs[0]->dims[CHANNELS], 0),
                   first = cvp_clamp(starts.values[0] + (starts.values[0] < 0 ? all : 0), 0, all),
                   end = cvp_clamp(ends.values[0] + (ends.values[0] < 0 ? all : 0), 0, all);
-    return bind_part(t, n->outputs[0], first, end - first);
+    return assign_part(t, n->outputs[0], first, end - first);
 }
 
 cvp_value depth_to_space(translation *t) {
@@ -145,5 +142,6 @@ cvp_value depth_to_space(translation *t) {
     const bool shuffles = choice_attribute(n, "mode", (const char *[]){"DCR", NULL});
     const cvp_value y =
         UNARY(t, argument(t, 0), DEPTH_TO_SPACE, .depth_to_space = {block, shuffles});
-    return bind(t, n->outputs[0], y, n->inputs[0], n->inputs[0]->dims[CHANNELS] / (block * block));
+    return assign(t, n->outputs[0], y, n->inputs[0],
+                  n->inputs[0]->dims[CHANNELS] / (block * block));
 }

@@ -31,8 +31,8 @@ OrtStatus *claim_nodes(provider *p, const OrtGraph *graph, OrtEpGraphSupportInfo
 
 /** Makes the kernel for one such part. */
 OrtStatus *compile_kernel(const provider *p, const OrtGraph *part, const OrtNode *fused,
-                          OrtNodeComputeInfo **kernel);
+                          OrtNodeComputeInfo **made);
 
-void release_kernel(OrtNodeComputeInfo *kernel);
+void release_kernel(OrtNodeComputeInfo *info);
 
 #endif

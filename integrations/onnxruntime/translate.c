@@ -66,7 +66,7 @@ bool translate(translation *t, node *n) {
             decline(t, "its version, %d, is newer than convpool", n->version);
         const cvp_value result = t->failed ? UNKNOWN : rules[i].rule(t);
         if (result != UNKNOWN)
-            bind(t, n->outputs[0], result, n->inputs[0], n->inputs[0]->dims[CHANNELS]);
+            assign(t, n->outputs[0], result, n->inputs[0], n->inputs[0]->dims[CHANNELS]);
         return !t->failed;
     }
     decline(t, "convpool has no such operator");
@@ -152,7 +152,7 @@ void learn(value *v, int rank, int64_t channels) {
         v->dims[CHANNELS] = channels;
 }
 
-cvp_value bind(translation *t, value *v, cvp_value x, const value *like, int64_t channels) {
+cvp_value assign(translation *t, value *v, cvp_value x, const value *like, int64_t channels) {
     if (!t->failed && v) {
         v->translated = x;
         learn(v, like->rank, channels);

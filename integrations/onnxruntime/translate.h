@@ -34,7 +34,7 @@ bool translate(translation *t, node *n);
 /** Adds an output for a translated value. */
 bool translate_output(translation *t, const value *v);
 
-/* For the rules. Each gives the node's first output, or UNKNOWN if it has bound its outputs. */
+/* For the rules. Each gives the node's first output, or UNKNOWN if it has assigned its outputs. */
 typedef cvp_value rule(translation *t);
 
 __attribute__((format(printf, 2, 3))) cvp_value decline(translation *t, const char *format, ...);
@@ -52,7 +52,7 @@ cvp_value scalar_operand(translation *t, value *v);
 void learn(value *v, int rank, int64_t channels);
 
 /** Makes `x` the translation of `v`, which has the rank of `like`. Gives UNKNOWN. */
-cvp_value bind(translation *t, value *v, cvp_value x, const value *like, int64_t channels);
+cvp_value assign(translation *t, value *v, cvp_value x, const value *like, int64_t channels);
 
 cvp_value add_node(translation *t, cvp_node added, int count, const cvp_value *inputs);
 

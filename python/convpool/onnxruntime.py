@@ -21,6 +21,18 @@ def _devices(name: str) -> list[Any]:
     return [device for device in onnxruntime.get_ep_devices() if device.ep_name == name]
 
 
+def _add_provider(options: onnxruntime.SessionOptions, name: str, settings: dict[str, str]) -> None:
+    """Options that have served a session have the provider already, and take only the settings."""
+    entries = {f"ep.{name.lower()}.{key}": value for key, value in settings.items()}
+    try:
+        changed = {k: v for k, v in entries.items() if options.get_session_config_entry(k) != v}
+    except RuntimeError:
+        options.add_provider_for_devices(_devices(name), settings)
+        return
+    for key, value in changed.items():
+        options.add_session_config_entry(key, value)
+
+
 def _count_providers(model: str | bytes | os.PathLike[str]) -> int:
     """ONNX Runtime 1.24 needs one for each graph. Bodies show by their attribute's name."""
     if not onnxruntime.__version__.startswith("1.24."):
@@ -46,10 +58,9 @@ def session(
     options = options or onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or options.intra_op_num_threads
     settings = {"precision": precision, "max_packed_bytes": str(max_packed_bytes)}
-    if options.intra_op_num_threads:
-        settings["workers"] = str(options.intra_op_num_threads)
+    settings["workers"] = str(options.intra_op_num_threads or os.cpu_count() or 1)
     for index in range(_count_providers(path_or_bytes)):
-        options.add_provider_for_devices(_devices(f"{PROVIDER}{index or ''}"), settings)
+        _add_provider(options, f"{PROVIDER}{index or ''}", settings)
     try:
         return onnxruntime.InferenceSession(path_or_bytes, options, enable_fallback=False)
     except Exception as error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import math
 import weakref
@@ -10,10 +11,30 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch._prims_common import suggest_memory_format
+from torch.autograd import forward_ad
 
 from convpool.layers import Conv, Layer, Pool
 
 _TYPES = {torch.float32: "float32", torch.float16: "float16", torch.bfloat16: "bfloat16"}
+_WINDOW_SETTINGS = ("stride", "padding", "dilation")
+_CONV_SETTINGS = (
+    *_WINDOW_SETTINGS,
+    "groups",
+    "padding_mode",
+    "transposed",
+    "output_padding",
+    "precision",
+)
+_POOL_SETTINGS = (
+    *_WINDOW_SETTINGS,
+    "kernel_size",
+    "ceil_mode",
+    "output_size",
+    "count_include_pad",
+    "divisor_override",
+    "return_indices",
+)
 _LARGE_BYTES = 16 << 20
 _KINDS = ("Conv", "ConvTranspose", "MaxPool", "AvgPool", "AdaptiveMaxPool", "AdaptiveAvgPool")
 # Each module's layer, and the state of the parameters that it was made from.
@@ -22,53 +43,37 @@ _layers: weakref.WeakKeyDictionary[nn.Module, tuple[object, Layer | None]] = (
 )
 
 
-def _make_conv(module: Any) -> Layer | None:
-    weight, bias = (
-        p if p is None else p.detach().float().numpy() for p in (module.weight, module.bias)
-    )
-    if not module.weight.isfinite().all() or (module.transposed and module.padding_mode != "zeros"):
-        return None
-    return Conv(
-        weight,
-        bias,
-        module.stride,
-        module.padding,
-        module.dilation,
-        module.groups,
-        padding_mode=module.padding_mode,
-        transposed=module.transposed,
-        output_padding=module.output_padding,
-        precision=module.precision,
-    )
+def _make_conv(module: Any, settings: dict[str, Any]) -> Layer:
+    weight = module.weight.detach().float().numpy()
+    bias = None if module.bias is None else module.bias.detach().float().numpy()
+    return Conv(weight, bias, **settings)
 
 
-def _make_pool(module: Any) -> Layer | None:
-    sizes = getattr(module, "output_size", 1)
-    if (
-        getattr(module, "return_indices", False)
-        or sizes is None
-        or (not isinstance(sizes, int) and None in sizes)
-    ):
-        return None
-    names = (
-        "kernel_size",
-        "stride",
-        "padding",
-        "dilation",
-        "ceil_mode",
-        "output_size",
-        "count_include_pad",
-        "divisor_override",
-    )
-    arguments = {name: getattr(module, name) for name in names if hasattr(module, name)}
-    return Pool("max" if "Max" in type(module).__name__ else "average", **arguments)
+def _make_pool(module: Any, settings: dict[str, Any]) -> Layer:
+    if settings.pop("return_indices", False) or settings.get("output_size", 1) is None:
+        raise ValueError("it needs indices, or keeps its size")
+    return Pool("max" if "Max" in type(module).__name__ else "average", **settings)
 
 
-def _find_layer(module: nn.Module, parameters: list[Tensor]) -> Layer | None:
-    state = [(p.data_ptr(), p.is_inference() or p._version) for p in parameters]
+def _find_layer(module: Any, parameters: list[Tensor]) -> Layer | None:
+    names = _CONV_SETTINGS if parameters else _POOL_SETTINGS
+    settings = {name: getattr(module, name) for name in names if hasattr(module, name)}
+    versions = [
+        (p.data_ptr(), p.shape, p.stride(), p.is_inference() or p._version) for p in parameters
+    ]
+    state = (repr(settings), versions)
     if module not in _layers or _layers[module][0] != state:
-        _layers[module] = state, (_make_conv if parameters else _make_pool)(module)
+        _layers[module] = state, None
+        _layers[module] = state, (_make_conv if parameters else _make_pool)(module, settings)
     return _layers[module][1]
+
+
+def _is_plain(tensor: Tensor, dtype: torch.dtype) -> bool:
+    return (
+        type(tensor) in (Tensor, nn.Parameter)
+        and (tensor.is_cpu, tensor.layout, tensor.dtype) == (True, torch.strided, dtype)
+        and not torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+    )
 
 
 class _Accelerated(nn.Module):  # type: ignore[misc]
@@ -78,33 +83,31 @@ class _Accelerated(nn.Module):  # type: ignore[misc]
     precision: str
 
     def forward(self, input: Tensor, *arguments: Any, **keywords: Any) -> Any:
-        parameters = list(self.parameters(recurse=False))
+        parameters = [
+            p for name in ("weight", "bias") if (p := getattr(self, name, None)) is not None
+        ]
         tensors = (input, *parameters)
-        if torch.is_grad_enabled() and any(t.requires_grad for t in tensors):
+        backward = torch.is_grad_enabled() and any(t.requires_grad for t in tensors)
+        if backward or any(forward_ad.unpack_dual(t).tangent is not None for t in tensors):
             raise RuntimeError(
                 "convpool is for inference, and this call needs gradients; "
                 "use torch.no_grad(), or the module that accelerate() was given"
             )
         suits = (
-            type(input) in (Tensor, nn.Parameter)
-            and input.dtype in _TYPES
+            input.dtype in _TYPES
             and input.dim() - self.rank in (1, 2)
-            and all(
-                t.is_cpu and t.layout == torch.strided and t.dtype == input.dtype for t in tensors
-            )
+            and all(_is_plain(t, input.dtype) for t in tensors)
             and all(extra is None for extra in (*arguments, *keywords.values()))
-            and not (
-                torch.is_autocast_enabled("cpu")
-                or torch.jit.is_tracing()
-                or torch.compiler.is_compiling()
-            )
+            and not (torch.is_autocast_enabled("cpu") or torch.jit.is_tracing())
+            and not torch.compiler.is_compiling()
         )
-        layer = _find_layer(self, parameters) if suits else None
-        if layer is None:
-            return super().forward(input, *arguments, **keywords)
-        if input.dim() - self.rank == 1:
-            return _run(layer, input.unsqueeze(0)).squeeze(0)
-        return _run(layer, input)
+        # What convpool refuses, PyTorch either computes or explains in its own words.
+        with contextlib.suppress(ValueError):
+            if suits and (layer := _find_layer(self, parameters)):
+                if input.dim() - self.rank == 1:
+                    return _run(layer, input.unsqueeze(0), parameters).squeeze(0)
+                return _run(layer, input, parameters)
+        return super().forward(input, *arguments, **keywords)
 
 
 def _empty_like(x: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -117,9 +120,10 @@ def _empty_like(x: Tensor, shape: tuple[int, ...]) -> Tensor:
     return torch.from_numpy(block[start : start + size]).view(x.dtype).view(shape)
 
 
-def _run(layer: Layer, x: Tensor) -> Any:
-    last = not x.is_contiguous() and x.movedim(1, -1).is_contiguous()
-    src = x if last else x.contiguous()
+def _run(layer: Layer, x: Tensor, parameters: list[Tensor]) -> Any:
+    # By PyTorch's own rule, since models rely on it when they view a result.
+    last = any(suggest_memory_format(t) != torch.contiguous_format for t in (x, *parameters[:1]))
+    src = (x.movedim(1, -1) if last else x).contiguous()
 
     def allocate(shape: tuple[int, ...]) -> tuple[Tensor, int]:
         dst = _empty_like(x, shape)

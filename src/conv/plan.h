@@ -26,7 +26,7 @@ typedef struct cvp_conv_options {
 } cvp_conv_options;
 
 /** Fills in a draft, which still points into `desc`. */
-cvp_status cvp_plan_conv(const cvp_conv_desc *desc, cvp_conv_options options, cvp_conv *draft,
+cvp_status cvp_plan_conv(const cvp_conv_desc *desc, cvp_conv_options options, cvp_conv *conv,
                          cvp_error *error);
 
 /** Likewise with the recipes of `like`, whose channels, window and types are the same. */

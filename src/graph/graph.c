@@ -35,7 +35,13 @@ void cvp_graph_destroy(cvp_graph *graph) {
     free(graph);
 }
 
-void cvp_graph_forget_weights(cvp_graph *graph) { graph->forgot_weights = true; }
+cvp_status cvp_graph_forget_weights(cvp_graph *graph, cvp_error *error) {
+    CVP_REQUIRE(graph, error);
+    if (!graph->packed_all)
+        return CVP_INVALID(error, "graph has layers that no plan has packed");
+    graph->forgot_weights = true;
+    return CVP_OK;
+}
 
 size_t cvp_graph_packed_bytes(const cvp_graph *graph) { return graph->packed_bytes; }
 

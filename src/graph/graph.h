@@ -30,8 +30,9 @@ typedef struct cvp_vertex {
     int slot;
     /** An affine map or a normalisation comes to these, for each channel. */
     const float *scales, *shifts;
-    /** Of a convolution. */
+    /** Of a convolution; and in a plan's copy, the factors of a resize that it takes over. */
     cvp_pack *packs;
+    int64_t upsampling[CVP_MAX_RANK];
 } cvp_vertex;
 
 struct cvp_graph {
@@ -39,7 +40,7 @@ struct cvp_graph {
     const cvp_kernels *kernels;
     cvp_vertex *vertices;
     int count, capacity, inputs, outputs;
-    bool planned, forgot_weights;
+    bool planned, packed_all, forgot_weights;
     size_t packed_bytes;
     cvp_heap heap;
 };
@@ -64,8 +65,8 @@ static inline bool cvp_is_empty(const cvp_shape *shape) {
 
 static inline bool cvp_same_shape(const cvp_shape *a, const cvp_shape *b) {
     bool same = a->batch == b->batch && a->channels == b->channels;
-    for (int i = 0; i < a->rank; i++)
-        same &= a->size[i] == b->size[i];
+    for (int i = 0; i < CVP_MAX_RANK; i++)
+        same &= i >= a->rank || a->size[i] == b->size[i];
     return same;
 }
 

@@ -35,7 +35,8 @@ bool cvp_takes_upsampling(const cvp_draft *d, int conv, int64_t factors[CVP_MAX_
     double blocks = (double)(desc.batch * cvp_blocks(desc.in_channels));
     for (int i = 0; i < desc.rank; i++) {
         factors[i] = cvp_repeats_of(&resize->resize, i);
-        possible &= factors[i] && window->stride[i] == 1 && window->dilation[i] == 1 &&
+        possible &= factors[i] * d->shapes[resize->inputs[0]].size[i] == desc.size[i] &&
+                    window->stride[i] == 1 && window->dilation[i] == 1 &&
                     cvp_max(window->pad_before[i], window->pad_after[i]) < window->kernel[i];
         blocks *= (double)desc.size[i];
     }
@@ -169,7 +170,9 @@ static cvp_status add_pack(const cvp_draft *d, cvp_step *step, cvp_error *error)
         cvp_explain(error, "in node %d: %.200s", step->vertex, cause.message);
         return status;
     }
-    pack->method = cvp_conv_packed_algorithm(step->conv, pack->data) != step->conv->method->name;
+    const cvp_method *method;
+    cvp_open_packed(step->conv, pack->data, bytes, &(cvp_packed_header){0}, &method, NULL);
+    pack->method = (int)(method - step->conv->method);
     step->pack = *packs = pack;
     graph->packed_bytes += bytes;
     return CVP_OK;
@@ -213,5 +216,10 @@ cvp_status cvp_plan_layers(const cvp_draft *d, cvp_error *error) {
     for (cvp_step *step = d->plan->steps; step < end; step++)
         if (step->conv && !step->pack)
             CVP_TRY(add_pack(d, step, error));
+    cvp_graph *graph = d->plan->graph;
+    graph->packed_all = true;
+    for (int i = 0; i < d->count; i++)
+        graph->packed_all &= !d->readers[i] || graph->vertices[i].node.kind != CVP_NODE_CONV ||
+                             graph->vertices[i].packs;
     return CVP_OK;
 }

@@ -6,6 +6,7 @@
 #include "graph/steps/steps.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 /** With fewer, a blocked tensor is mostly spare lanes. */
@@ -172,49 +173,53 @@ static cvp_map_stage *join_or_start(lowering *l, cvp_step *step, cvp_value value
 
 static void lower_affine(lowering *l, cvp_value input) {
     const cvp_vertex *v = l->vertex;
+    cvp_step *step = open_step(l, input);
+    const float *earlier =
+        step && step->stage_count ? step->stage[step->stage_count - 1].scales : NULL;
     bool changes = false, moderate = true;
     for (int64_t c = 0; c < v->channels; c++) {
+        const float scale = fabsf(v->scales[c] * (earlier ? earlier[c] : 1));
         changes |= v->scales[c] != 1 || v->shifts[c] != 0;
-        moderate &= fabsf(v->scales[c]) < 0x1p20F && fabsf(v->scales[c]) > 0x1p-20F;
+        moderate &= (scale < 0x1p20F && scale > 0x1p-20F) || v->scales[c] == 0;
     }
-    cvp_step *step = open_step(l, input);
     if (!changes) {
         join_or_start(l, step, input, NOTHING);
         return;
     }
-    /* A convolution takes it into its weights, which must stay in range. */
-    if (step && step->kind == CVP_STEP_CONV && (!moderate || is_integer_conv(l, step)))
+    /* Scales that are joined, to each other or to weights, must stay in range. */
+    if (step && (!moderate || is_integer_conv(l, step)))
         step = NULL;
     compose(l, join_or_start(l, step, input, AFFINE), v->channels, v->scales, v->shifts, 1);
 }
 
-/** How well `value` does as the one that a sum or a product goes on from. */
-static int64_t rate_head(const lowering *l, cvp_value value, cvp_value other) {
+/** What a sum or a product does if it goes on from one of its inputs; the best last. */
+typedef enum footing { BROADCASTS, STARTS_MAP, JOINS_MAP, JOINS_CONV } footing;
+
+static footing footing_on(const lowering *l, cvp_value value, cvp_value other) {
     const cvp_step *step = open_step(l, value);
-    if (step && step->kind == CVP_STEP_CONV) {
-        const cvp_map_stage *stage = step->stage_count ? step->stage : NULL;
-        const bool full =
-            stage && (stage->other.home != CVP_NONE || stage->activation.kind != CVP_IDENTITY);
-        if (full || l->vertex->node.kind != CVP_NODE_ADD || is_integer_conv(l, step) ||
-            read_through(l, other).home != other || !suits_as_residual(l, other))
-            step = NULL;
-    }
-    const int64_t rank =
-        step ? 2 + (step->kind == CVP_STEP_CONV)
-             : cvp_same_shape(&l->draft->shapes[value], &l->draft->shapes[l->index]);
-    return rank * l->draft->count + value;
+    if (step && step->kind == CVP_STEP_MAP)
+        return JOINS_MAP;
+    const bool full =
+        !step || (step->stage_count && (step->stage->other.home != CVP_NONE ||
+                                        step->stage->activation.kind != CVP_IDENTITY));
+    if (!full && l->vertex->node.kind == CVP_NODE_ADD && !is_integer_conv(l, step) &&
+        read_through(l, other).home == other && suits_as_residual(l, other))
+        return JOINS_CONV;
+    return cvp_same_shape(&l->draft->shapes[value], &l->draft->shapes[l->index]) ? STARTS_MAP
+                                                                                 : BROADCASTS;
 }
 
 static void lower_binary(lowering *l, const cvp_value inputs[2]) {
-    const int64_t rates[] = {rate_head(l, inputs[0], inputs[1]),
-                             rate_head(l, inputs[1], inputs[0])};
-    const int head = rates[1] > rates[0];
-    cvp_step *step = rates[head] / l->draft->count >= 2 ? open_step(l, inputs[head]) : NULL;
-    cvp_map_stage *stage = join_or_start(l, step, inputs[head], OTHER);
+    const footing on[] = {footing_on(l, inputs[0], inputs[1]), footing_on(l, inputs[1], inputs[0])};
+    const int head = on[0] == on[1] ? inputs[1] > inputs[0] : on[1] > on[0];
+    cvp_map_stage *stage = join_or_start(
+        l, on[head] >= JOINS_MAP ? open_step(l, inputs[head]) : NULL, inputs[head], OTHER);
     stage->other = read_through(l, inputs[!head]);
     stage->multiplies = l->vertex->node.kind == CVP_NODE_MULTIPLY;
-    if (step && step->kind == CVP_STEP_CONV)
-        l->plan->homes[l->index].whole = l->plan->homes[stage->other.home].whole = true;
+    if (on[head] == JOINS_CONV) {
+        l->plan->homes[l->index].whole = true;
+        l->plan->homes[cvp_find_buffer(l->plan, stage->other.home, &(int64_t){0})].whole = true;
+    }
 }
 
 static void lower_quantize(lowering *l, cvp_value input) {
@@ -267,14 +272,11 @@ static void lower_pool(lowering *l, cvp_value input) {
 static void lower_conv(lowering *l, cvp_value input) {
     const cvp_node *node = &l->vertex->node;
     const cvp_conv_desc *desc = &node->conv.desc;
-    int64_t factors[CVP_MAX_RANK] = {0};
-    /* A resize that is left to its reader has no step. */
-    if (l->draft->vertices[input].node.kind == CVP_NODE_RESIZE &&
-        l->plan->homes[input].writer == CVP_NONE &&
-        cvp_takes_upsampling(l->draft, l->index, factors))
+    const int64_t *factors = l->vertex->upsampling;
+    if (factors[0])
         input = l->draft->vertices[input].node.inputs[0];
     cvp_step *step = add_step(l, CVP_STEP_CONV, read_real(l, input), plain(l->index));
-    memcpy(step->upsampling, factors, sizeof factors);
+    memcpy(step->upsampling, factors, sizeof step->upsampling);
     if (!is_integer_conv(l, step))
         return;
     step->src =
@@ -289,9 +291,12 @@ static void lower_conv(lowering *l, cvp_value input) {
 
 static void lower_resize(lowering *l, cvp_value input) {
     const int reader = l->draft->reader[l->index];
+    int64_t factors[CVP_MAX_RANK] = {0};
     if (l->draft->readers[l->index] == 1 && l->draft->vertices[reader].node.kind == CVP_NODE_CONV &&
-        cvp_takes_upsampling(l->draft, reader, (int64_t[CVP_MAX_RANK]){0}))
+        cvp_takes_upsampling(l->draft, reader, factors)) {
+        memcpy(l->draft->vertices[reader].upsampling, factors, sizeof factors);
         return;
+    }
     /* Its kernel reads float32 in whole blocks, or from planes to planes. */
     const cvp_storage from = cvp_storage_of(l->plan, input);
     const bool readable = from.layout == CVP_BLOCKED
@@ -303,7 +308,7 @@ static void lower_resize(lowering *l, cvp_value input) {
                                 ? read_real(l, input)
                                 : read_copy(l, input, CVP_BLOCKED);
     l->plan->homes[src.home].whole = true;
-    l->plan->homes[l->index].whole = l->plan->homes[src.home].layout != CVP_BLOCKED;
+    l->plan->homes[l->index].whole = cvp_storage_of(l->plan, src.home).layout != CVP_BLOCKED;
     cvp_step *step = add_step(l, CVP_STEP_RESIZE, src, plain(l->index));
     l->out_of_memory |= !cvp_list_samples(l->plan, &l->vertex->node.resize, step);
 }
@@ -414,8 +419,14 @@ static void make_homes(const cvp_draft *d) {
             plan->homes[i].output = v->slot;
             offer_output(d, i);
         }
-        if (input || output)
-            plan->ports[v->slot + (output ? plan->graph->inputs : 0)] = i;
+        if (input || output) {
+            cvp_port *port = &plan->ports[v->slot + (output ? plan->graph->inputs : 0)];
+            port->home = i;
+            cvp_tensor_bytes(&d->shapes[i], v->type, (cvp_storage){.layout = v->node.port.layout},
+                             &port->bytes, NULL);
+            (void)snprintf(port->name, sizeof port->name, "%sputs[%d]", input ? "in" : "out",
+                           v->slot);
+        }
     }
 }
 

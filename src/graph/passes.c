@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+/** Each is checked against all others. */
+enum { MOST_STEPS = 16 };
+
 static bool overlap(const cvp_operand *a, const cvp_operand *b) {
     return a->buffer == b->buffer && !cvp_disjoint_slices(&a->tensor, &b->tensor);
 }
@@ -38,7 +41,7 @@ static bool has_boxes(const cvp_step *step, cvp_split space[CVP_AXES]) {
 
 static bool can_join(const cvp_pass *pass, const cvp_step *step) {
     const cvp_step *first = pass->steps;
-    if (!step->flat || first->kind == CVP_STEP_POOL ||
+    if (!step->flat || pass->count == MOST_STEPS || first->kind == CVP_STEP_POOL ||
         (first->kind == CVP_STEP_CONV && !has_boxes(first, (cvp_split[CVP_AXES]){{0}})) ||
         cvp_domain(first)->shape.rank != cvp_domain(step)->shape.rank ||
         !cvp_same_shape(&cvp_domain(first)->shape, &cvp_domain(step)->shape))
@@ -113,9 +116,9 @@ bool cvp_form_passes(cvp_graph_plan *plan) {
     for (cvp_step *step = plan->steps; step < plan->steps + plan->step_count;) {
         cvp_pass *pass = &plan->passes[plan->pass_count++];
         pass->steps = step;
-        do
+        for (; step < plan->steps + plan->step_count && (!pass->count || can_join(pass, step));
+             step++)
             pass->count++;
-        while (++step < plan->steps + plan->step_count && can_join(pass, step));
         cut(plan, pass);
         name(pass);
     }

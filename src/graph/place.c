@@ -22,7 +22,7 @@ static bool work_in_place(cvp_graph_plan *plan, const cvp_step *step, int home) 
         source->layout != storage.layout || !cvp_same_shape(&source->shape, &result->shape) ||
         (storage.parent_channels && (source->whole || storage.first_channel % CVP_BLOCK)))
         return false;
-    source->host = step->dst.home;
+    source->host = cvp_find_buffer(plan, step->dst.home, &source->first_channel);
     return true;
 }
 

@@ -61,7 +61,7 @@ void cvp_graph_plan_destroy(cvp_graph_plan *plan) {
 }
 
 cvp_shape cvp_graph_output_shape(const cvp_graph_plan *plan, int index) {
-    return plan->homes[plan->ports[plan->graph->inputs + index]].shape;
+    return plan->homes[plan->ports[plan->graph->inputs + index].home].shape;
 }
 
 size_t cvp_graph_workspace_bytes(const cvp_graph_plan *plan, int workers) {

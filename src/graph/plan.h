@@ -90,14 +90,20 @@ typedef struct cvp_pass {
     char name[160];
 } cvp_pass;
 
+typedef struct cvp_port {
+    int home;
+    size_t bytes;
+    char name[24];
+} cvp_port;
+
 struct cvp_graph_plan {
     cvp_graph *graph;
     cvp_home *homes;
     cvp_step *steps;
     cvp_pass *passes;
     int home_count, step_count, pass_count;
-    /** The homes of the graph's inputs, and then of its outputs. */
-    int *ports;
+    /** The graph's inputs, and then its outputs. */
+    cvp_port *ports;
     int64_t arena_bytes;
     cvp_heap heap;
 };

@@ -4,18 +4,14 @@
 
 /** Port `index` of the inputs and then the outputs; past those, the workspace. */
 static cvp_buffer describe_buffer(const cvp_frame *f, int index, size_t workspace_bytes) {
-    const cvp_graph *graph = f->plan->graph;
-    if (index == graph->inputs + graph->outputs)
+    const int inputs = f->plan->graph->inputs, outputs = f->plan->graph->outputs;
+    if (index == inputs + outputs)
         return (cvp_buffer){"workspace", f->arena, workspace_bytes, .alignment = 1,
                             .written = true};
-    const cvp_home *home = &f->plan->homes[f->plan->ports[index]];
-    cvp_buffer buffer = {
-        index < graph->inputs ? "one of inputs" : "one of outputs",
-        index < graph->inputs ? f->inputs[index] : f->outputs[index - graph->inputs],
-        .alignment = cvp_type_bytes(home->type), .written = index >= graph->inputs};
-    cvp_tensor_bytes(&home->shape, home->type, (cvp_storage){.layout = home->layout},
-                     &buffer.needed, NULL);
-    return buffer;
+    const cvp_port *port = &f->plan->ports[index];
+    return (cvp_buffer){port->name, index < inputs ? f->inputs[index] : f->outputs[index - inputs],
+                        port->bytes, .alignment = cvp_type_bytes(f->plan->homes[port->home].type),
+                        .written = index >= inputs};
 }
 
 static cvp_status check_buffers(const cvp_frame *f, size_t workspace_bytes, cvp_error *error) {

@@ -18,6 +18,8 @@ cvp_conv_desc cvp_node_conv(const cvp_conv_node *node, const cvp_shape *shape, c
     desc.src = (cvp_storage){.scale = desc.src.scale, .zero_point = desc.src.zero_point};
     desc.dst = (cvp_storage){.scale = desc.dst.scale, .zero_point = desc.dst.zero_point};
     desc.residual = false;
+    desc.isa = CVP_ISA_AUTO;
+    desc.precision = CVP_FULL_PRECISION;
     desc.activation = (cvp_activation){0};
     desc.algorithm = desc.operands = NULL;
     memset(desc.tile, 0, sizeof desc.tile);
@@ -58,14 +60,15 @@ cvp_pool_desc cvp_node_pool(const cvp_pool_desc *node, const cvp_shape *shape, c
 static cvp_status infer_pool(const cvp_pool_desc *node, cvp_type type, cvp_shape *shape,
                              cvp_error *error) {
     cvp_shape fitting = *shape;
-    bool vanishes[CVP_MAX_RANK];
+    bool vanishes[CVP_MAX_RANK] = {0};
     for (int i = 0; i < shape->rank; i++) {
-        vanishes[i] = overhang(node, i, shape->size[i]) >= node->window.stride[i];
+        vanishes[i] =
+            !node->adaptive && overhang(node, i, shape->size[i]) >= node->window.stride[i];
         fitting.size[i] += vanishes[i] ? overhang(node, i, shape->size[i]) : 0;
     }
     const cvp_pool_desc desc = cvp_node_pool(node, &fitting, type);
     CVP_TRY(cvp_pool_infer_shape(&desc, shape, error));
-    for (int i = 0; i < shape->rank; i++)
+    for (int i = 0; i < CVP_MAX_RANK; i++)
         shape->size[i] *= !vanishes[i];
     return CVP_OK;
 }
@@ -129,6 +132,7 @@ static cvp_status read_input(const cvp_vertex *v, const cvp_shape *given, cvp_sh
             error, "shapes[%d] has rank %d and %" PRId64 " channels; must have %d and %" PRId64,
             v->slot, given->rank, given->channels, v->rank, v->channels);
     *shape = *given;
+    CVP_TRY(cvp_check_size("batch", shape->batch, 0, error));
     return cvp_check_sizes("size", shape->size, shape->rank, 0, error);
 }
 

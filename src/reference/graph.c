@@ -132,7 +132,7 @@ static double evaluate(const cvp_vertex *v, const value *values, const value *y,
     case CVP_NODE_DEPTH_TO_SPACE: return depth_to_space(v, x, p);
     case CVP_NODE_QUANTIZE: {
         const float steps = (float)read_at(x, p) / node->quantize.scale;
-        return (isnan(steps) ? 0 : nearbyint(steps)) + node->quantize.zero_point;
+        return (isnan(steps) ? 0 : nearbyintf(steps)) + (double)node->quantize.zero_point;
     }
     case CVP_NODE_DEQUANTIZE:
         return (read_at(x, p) - node->quantize.zero_point) * node->quantize.scale;

@@ -113,3 +113,34 @@ Test(fusion, quantising_joins_an_integer_convolution_and_a_pooling) {
     const cvp_value z = UNARY(&n, UNARY(&n, y, DEQUANTIZE, .quantize = q), POOL, .pool = pool);
     expect_passes(UNARY(&n, z, QUANTIZE, .quantize = q), CVP_U8, 3, "+ activation\npool\n");
 }
+
+Test(fusion, a_residual_keeps_its_place_when_its_host_is_concatenated) {
+    const cvp_value x = start(16, 5), host = conv(x, 16, 1), other = conv(x, 16, 1);
+    const cvp_value sum = BINARY(&n, conv(x, 16, 3), UNARY(&n, host, SPLIT, .split = {0, 16}), ADD);
+    add_output(&n, sum, CVP_F32, CVP_BLOCKED);
+    expect_passes(conv(BINARY(&n, other, host, CONCAT), 8, 1), CVP_F32, 4, "+ add, then map");
+}
+
+Test(fusion, scales_are_not_joined_past_the_range_of_floats) {
+    const cvp_value x = ACTIVATE(&n, add_scalars(&n, start(16, 5), 1e-20F, 0), CVP_RELU);
+    const cvp_value y = add_scalars(&n, add_scalars(&n, x, 1e20F, 0), 1e20F, 0);
+    expect_passes(y, CVP_F32, 1, "then map");
+}
+
+Test(fusion, an_adaptive_pooling_ignores_its_window) {
+    const cvp_value y =
+        UNARY(&n, start(16, 5), POOL, .pool = {2, .adaptive = true, .adaptive_size = {1, 2}});
+    expect_passes(y, CVP_F32, 1, "pool");
+}
+
+Test(fusion, an_upsampling_whose_size_is_rounded_is_not_taken_over) {
+    n = network_open((cvp_graph_options){0}, 1);
+    const cvp_value x = add_input(&n, (cvp_shape){1, 1, 1, {5592407}}, CVP_F32, CVP_CHANNELS_FIRST);
+    const cvp_value y =
+        UNARY(&n, x, RESIZE, .resize = {{0}, {3}, CVP_ASYMMETRIC, CVP_NEAREST_BELOW});
+    add_output(&n, conv(y, 1, 7), CVP_F32, CVP_CHANNELS_FIRST);
+    cvp_graph_plan *plan = plan_network(&n);
+    cr_expect_str_eq(cvp_graph_pass(plan, 0), "resize");
+    cvp_graph_plan_destroy(plan);
+    network_close(&n);
+}

@@ -64,9 +64,11 @@ Test(plans, the_cost_model_tells_when_a_fresh_plan_is_worth_it) {
 
 Test(plans, any_size_runs_after_the_weights_are_forgotten) {
     network n = chain((cvp_graph_options){0}, 1, 24, 24);
-    cvp_graph_plan_destroy(plan_network(&n));
+    cvp_graph_plan_destroy(plan_for(&n, 0, 24, 24));
+    cr_expect_eq(cvp_graph_forget_weights(n.graph, NULL), CVP_INVALID_ARGUMENT);
+    cvp_graph_plan_destroy(plan_for(&n, 1, 24, 24));
     const size_t bytes = cvp_graph_packed_bytes(n.graph);
-    cvp_graph_forget_weights(n.graph);
+    cr_assert_eq(cvp_graph_forget_weights(n.graph, NULL), CVP_OK);
     cvp_graph_plan *plan = plan_for(&n, 1, 1, 50);
     cr_expect_eq(cvp_graph_packed_bytes(n.graph), bytes);
     network twin = chain((cvp_graph_options){0}, 1, 1, 50);

@@ -158,7 +158,7 @@ static cvp_value grow_pad(growth *g, cvp_value x) {
 
 static cvp_value grow_concat(growth *g, cvp_value x) {
     cvp_value parts[3] = {find_partner(g, x, false), x, find_partner(g, x, false)};
-    const int first = one_in(&g->n.r, 2), count = first || one_in(&g->n.r, 2) ? 2 : 3;
+    const int first = one_in(&g->n.r, 2), count = (int)between(&g->n.r, 2 - first, 3 - first);
     return exact_if(g, add_node(&g->n, (cvp_node){.kind = CVP_NODE_CONCAT}, count, parts + first),
                     g->exact[parts[0]] && g->exact[x] && g->exact[parts[2]]);
 }

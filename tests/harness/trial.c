@@ -246,7 +246,7 @@ static void quantize_weights(const trial *t, cvp_conv_desc *desc) {
 }
 
 cvp_conv_desc conv_desc(const trial *t) {
-    static const float slopes[] = {SIXTY_FOUR(FOUR(0.125F, -0.5F, 2, 0, 0.25F))};
+    static const float slopes[] = {SIXTY_FOUR(FOUR(FOUR(0.125F, -0.5F, 2, 0, 0.25F)))};
     cvp_conv_desc desc = {.rank = (int)t->rank,
                           .batch = t->batch,
                           .in_channels = t->in,

@@ -75,6 +75,12 @@ class Sessions(ProviderTest):
         with self.assertRaisesRegex(Exception, "max_packed_bytes"):
             convpool.onnxruntime.session(model, max_packed_bytes=-1)
 
+    def test_options_serve_several_sessions(self):
+        options = onnxruntime.SessionOptions()
+        for precision in ("full", "full", "reduced"):
+            session = convpool.onnxruntime.session(unet(1, 4, 8), 1, precision, options=options)
+            self.assertEqual(session.get_providers()[0], convpool.onnxruntime.PROVIDER)
+
     def test_a_size_that_stock_refuses_is_an_error(self):
         ours, _ = sessions(unet(1, 4, "h", "w"))
         with self.assertRaisesRegex(Exception, "size of 6 and of 7"):
@@ -220,6 +226,16 @@ class Pitfalls(ProviderTest):
         b = Builder(1, 8, 9, 9)
         y = b.op("MaxPool", "x", kernel_shape=[3, 3], auto_pad="VALID", pads=[1] * 4)
         self.check(b.model(y), ["MaxPool"])
+
+    def test_a_resize_after_a_size_that_onnx_infers_wrongly(self):
+        b = Builder(1, 4, 5, 5)
+        window = {"kernel_shape": [2, 2], "strides": [2, 2], "pads": [1] * 4, "ceil_mode": 1}
+        y = b.op("MaxPool", b.conv("x", 4, 8), **window)
+        self.check(b.model(b.op("Resize", y, "", "", b.ints(1, 8, 8, 8))))
+
+    def test_a_constant_of_high_rank(self):
+        b = Builder(1, 4, 5, 5)
+        self.check(b.model(b.op("Add", b.conv("x", 4, 8), b.normal(2, *[1] * 8))), ["Add"])
 
     def test_clip_without_bounds_on_inf(self):
         for bounds in ((), ("", 3), (-3,)):

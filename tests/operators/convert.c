@@ -67,7 +67,7 @@ Test(convert, random_tensors) {
         float *values = floats(count);
         for (int64_t i = 0; i < count; i++)
             values[i] = one_in(r, 50) ? (float[]){NAN, INFINITY, -1e30F}[i % 3]
-                                      : (float)bell(r) * (t.type >= CVP_U8 ? 90 : 2);
+                                      : (float)bell(r) * (t.type >= CVP_U8 ? 90.F : 2.F);
         check_conversion(&t, values,
                          t.type == CVP_I32 ? CVP_I32 : (cvp_type)between(r, CVP_F32, CVP_I8));
         free(values);

@@ -59,6 +59,24 @@ class Wheel(unittest.TestCase):
         for dtype in (torch.float16, torch.bfloat16):
             self.check(copy.deepcopy(model).to(dtype), x.to(dtype), 2e-2)
 
+    def test_results_have_pytorchs_strides(self):
+        last = torch.randn(2, 9, 9, 8).permute(0, 3, 1, 2)
+        for module, x in (
+            (nn.Conv1d(8, 4, 3), last[:, :, 0]),
+            (nn.Conv2d(8, 4, 3), last[0]),
+            (nn.Conv2d(2, 4, 3), last[:, :2]),
+            (nn.Conv2d(8, 4, 3).to(memory_format=torch.channels_last), last.contiguous()),
+        ):
+            self.assertEqual(self.check(module, x)(x).stride(), module(x).stride())
+
+    def test_weights_in_a_buffer_and_changed_settings(self):
+        module, x = nn.Conv1d(4, 4, 3, bias=False), torch.randn(1, 4, 9)
+        del module.weight
+        module.register_buffer("weight", torch.randn(4, 4, 3))
+        fast = self.check(module, x)
+        fast.stride = module.stride = (2,)
+        torch.testing.assert_close(fast(x), module(x))
+
     def test_what_it_does_not_support_is_left_alone(self):
         class Doubled(nn.Conv1d):
             def forward(self, x):
@@ -68,6 +86,7 @@ class Wheel(unittest.TestCase):
         self.assertFalse(swapped(self.check(Doubled(4, 4, 3), x)))
         self.check(nn.utils.parametrizations.weight_norm(nn.Conv1d(4, 4, 3)), x)
         self.check(nn.utils.spectral_norm(nn.Conv1d(4, 4, 3)), x)
+        self.check(nn.AvgPool2d(2, divisor_override=-3), x)
         self.check(nn.MaxPool1d(2, return_indices=True), x)
         self.check(nn.AdaptiveAvgPool2d((None, 2)), x)
         self.check(nn.Conv1d(4, 4, 3).double(), x.double())

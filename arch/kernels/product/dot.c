@@ -121,6 +121,7 @@ CVP_INLINE void microtiles(const cvp_gemm_call *call, int64_t first, int64_t cou
                                                      4L * ROW, 5L * ROW, 6L * ROW, 7L * ROW};
     vec tile[MOST_ROWS][MOST_VECS];
     const cvp_run *runs_end = call->runs + call->run_count;
+    // NOLINTNEXTLINE(misc-redundant-expression)
     const bool scaled = OPERANDS == CVP_I16 && call->scaled, direct = takes_sums(call);
     for (; count > 0; count--, first += rows) {
         OPAQUE(first);

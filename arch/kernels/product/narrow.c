@@ -187,7 +187,7 @@ void KERNEL(narrow_scaled)(const cvp_narrowing *narrowing) {
         const int count = (int)cvp_min(n.pixels - first, BATCH);
         ptrdiff_t starts[BATCH];
         EACH_PIXEL starts[i] = pixel_start(&n, first + (i < count ? i : 0));
-        vec squares = vec_zero();
+        vec squares = vec_zero(); // NOLINT(clang-analyzer-deadcode.DeadStores): for the compiler
         WITH_TYPE(type, n.src_type, squares = balance_pixels(&n, type, starts, values))
         const vec scales = vec_sqrt(squares) * vec_splat(1.F / CVP_SOURCE_NORM),
                   factors = vec_splat(1) / scales;

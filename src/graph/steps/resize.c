@@ -39,6 +39,9 @@ bool cvp_list_samples(cvp_graph_plan *plan, const cvp_resize_node *resize, cvp_s
         for (int64_t o = 0; i >= 0 && o < out; o++) {
             const float factor = resize->size[i] ? (float)out / (float)in : resize->factor[i];
             samples[o] = sample_at(resize->sampling, locate(resize, factor, in, out, o), in);
+            /* The width always takes two inputs, and a weight of 0 would make NaN of an Inf. */
+            if (a == CVP_AXES - 1 && samples[o].weight == 0)
+                samples[o].weight = 0.5F;
         }
     }
     return true;
