@@ -158,6 +158,11 @@ CVP_INLINE vec gather_elements(const void *data, cvp_type type, ptrdiff_t at, pt
                                int n) {
     if (stride == 1)
         return load_elements(data, type, at, n);
+    /* A partial load of narrow elements goes through the stack. Two whole ones can overlap. */
+    if (stride == 2 && n == VEC_LANES && element_bytes(type) < 4)
+        return vec_evens(load_elements(data, type, at, VEC_LANES),
+                         vec_permute(load_elements(data, type, at + VEC_LANES - 1, VEC_LANES),
+                                     vec_lane_numbers() | 1));
     if (stride == 2)
         return vec_evens(load_elements(data, type, at, vec_part(2 * n - 1, 0)),
                          load_elements(data, type, at + VEC_LANES, vec_part(2 * n - 1, VEC_LANES)));
@@ -181,7 +186,7 @@ CVP_INLINE void scatter_exactly(void *data, cvp_type type, ptrdiff_t at, ptrdiff
 /** The same, for a caller that owns the elements in between: they may be written as they were. */
 CVP_INLINE void scatter_elements(void *data, cvp_type type, ptrdiff_t at, ptrdiff_t stride, vec v,
                                  int n) {
-    if (stride != 2 || n < VEC_LANES) {
+    if (stride != 2 || n < VEC_LANES || element_bytes(type) < 4) {
         scatter_exactly(data, type, at, stride, v, n);
         return;
     }

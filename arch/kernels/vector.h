@@ -153,18 +153,33 @@ CVP_INLINE void copy_few(void *to, const void *from, int n, size_t bytes) {
     }
 }
 
+/** Up to 8 bytes, joined in a register: a load of pieces that were just stored would stall. */
+CVP_INLINE uint64_t load_few(const void *from, int bytes) {
+    uint64_t joined = 0;
+    CVP_UNROLL
+    for (int piece = 1; piece <= 8; piece *= 2) {
+        uint64_t bits = 0;
+        if (!(bytes & piece))
+            continue;
+        memcpy(&bits, (const char *)from + (bytes & -2 * piece), (size_t)piece);
+        joined = piece < 8 ? joined << 8 * piece | bits : bits;
+    }
+    return joined;
+}
+
 CVP_INLINE vec_halves halves_load_n(const uint16_t *p, int n) {
-    vec_halves h = {0};
-    copy_few(&h, p, n, sizeof *p);
+    typedef uint64_t pair __attribute__((vector_size(16)));
+    const pair both = {load_few(p, 2 * (n < 4 ? n : 4)), n > 4 ? load_few(p + 4, 2 * (n - 4)) : 0};
+    vec_halves h;
+    memcpy(&h, &both, sizeof h);
     return h;
 }
 
 CVP_INLINE void halves_store_n(uint16_t *p, vec_halves h, int n) { copy_few(p, &h, n, sizeof *p); }
 
 CVP_INLINE vec_bits bytes_load_n(const void *p, int n) {
-    uint8_t bytes[VEC_LANES] = {0};
-    copy_few(bytes, p, n, 1);
-    return vec_load_bytes(bytes);
+    const uint64_t bytes = load_few(p, n);
+    return vec_load_bytes(&bytes);
 }
 
 CVP_INLINE void bytes_store_n(void *p, byte_block bytes, int n) { copy_few(p, &bytes, n, 1); }
