@@ -102,7 +102,7 @@ static inline ref_tensor ref_describe(int rank, int64_t channels, const int64_t 
 
 /** Stores a number of steps from the zero point, where NaN is none. */
 static inline void ref_store_steps(const ref_tensor *t, void *data, int64_t index, float steps) {
-    ref_store(t->type, data, index, (isnan(steps) ? 0 : nearbyintf(steps)) + t->zero);
+    ref_store(t->type, data, index, (isnan(steps) ? 0 : nearbyintf(steps)) + (double)t->zero);
 }
 
 static inline int64_t ref_pixel(const ref_tensor *t, int64_t z, int64_t y, int64_t x) {
