@@ -1,6 +1,11 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(convpool VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "CPU convolution and pooling kernels for inference engines")
+
+# Packaged cross compilers trail by a release.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 16 AND NOT CMAKE_CROSSCOMPILING)
+  message(FATAL_ERROR "convpool needs GCC 16 or clang; ${CMAKE_C_COMPILER} is GCC ${CMAKE_C_COMPILER_VERSION}")
+endif()
 
 option(CONVPOOL_PTHREADPOOL "Build convpool::pthreadpool, a ready executor" OFF)
 option(CONVPOOL_TESTS "Build the tests (needs Criterion and pthreadpool)" OFF)
@@ -12,6 +17,7 @@ option(CONVPOOL_PYTHON "Build the library behind the Python package's layers (ne
 option(CONVPOOL_PORTABLE_CHECKS "Build the trials and the benchmark that need only the C library" OFF)
 option(CONVPOOL_WERROR "Treat warnings as errors" OFF)
 option(CONVPOOL_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(CONVPOOL_SANITIZE_KERNELS_FULLY "Use UBSan in the kernels too, which is slow to compile" OFF)
 set(CONVPOOL_SANITIZE "" CACHE STRING "Sanitizers for every target, as -fsanitize= takes them")
 
 # A parent project with no build type would otherwise get an unoptimised library.

@@ -9,4 +9,4 @@ const cvp_kernels *const cvp_backends[] = {
 #elif defined(__aarch64__)
     &cvp_neon_kernels,
 #endif
-    &cvp_simde_kernels, NULL};
+    &cvp_simde_kernels, nullptr};

@@ -1,7 +1,9 @@
 # Cross-compiles for 64-bit Arm, with the test libraries that scripts/lib/setup.sh unpacks.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
-set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+find_program(CMAKE_C_COMPILER aarch64-conda-linux-gnu-gcc REQUIRED)
+# SIMDe's headers, which suit any CPU.
+set(CMAKE_C_FLAGS_INIT "-idirafter /usr/include")
 
 cmake_path(SET sysroot NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../build/aarch64-sysroot)
 set(CMAKE_PREFIX_PATH ${sysroot}/usr)

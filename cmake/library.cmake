@@ -2,7 +2,8 @@
 
 # The language level and warnings of every C target in the project.
 function(convpool_strict target)
-  set_target_properties(${target} PROPERTIES C_STANDARD 11 C_STANDARD_REQUIRED ON C_EXTENSIONS OFF)
+  set_target_properties(${target} PROPERTIES C_STANDARD 23 C_STANDARD_REQUIRED ON C_EXTENSIONS OFF
+                        CXX_STANDARD 23 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF)
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wstrict-prototypes;-Wmissing-prototypes;-Wvla;-Wundef;-Wformat=2>"
     $<$<BOOL:${CONVPOOL_WERROR}>:-Werror>)
@@ -61,6 +62,8 @@ function(convpool_objects target)
   target_compile_definitions(${target} PRIVATE CVP_EXPORTS)
   # Contraction would change which operations round; vectors are read as floats and as halves.
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-strict-aliasing)
+  # Kernels say which tests to hoist. GCC's own copies of a path would add 140 KiB.
+  target_compile_options(${target} PRIVATE $<$<C_COMPILER_ID:GNU>:-fno-thread-jumps>)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
   set(CONVPOOL_OBJECTS ${CONVPOOL_OBJECTS} $<TARGET_OBJECTS:${target}> PARENT_SCOPE)
 endfunction()
@@ -90,17 +93,23 @@ macro(convpool_kernels target isa)
   endif()
   # Kernels say how to unroll: -O3 only makes them larger, and without -O they are of no use.
   target_compile_options(${target} PRIVATE -O2 ${CONVPOOL_FLAGS_${isa}})
+  if(CONVPOOL_SANITIZE AND NOT CONVPOOL_SANITIZE_KERNELS_FULLY)
+    target_compile_options(${target} PRIVATE -fno-sanitize=undefined)
+  endif()
   # They call no code of the caller's, so nothing unwinds through them.
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables>)
 endmacro()
 
-# Each kernel body is compiled once per ISA, against that ISA's vec.h; dot.c once per variant.
+# Each kernel body is compiled once per ISA, against that ISA's vec.h; two of them once per variant.
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS arch/kernels/*.c)
-list(FILTER kernel_sources EXCLUDE REGEX "/dot.c$")
+list(FILTER kernel_sources EXCLUDE REGEX "/(dot|lanewise).c$")
 foreach(isa IN LISTS CONVPOOL_ISAS)
   convpool_kernels(convpool_${isa} ${isa} ${kernel_sources})
   foreach(variant IN LISTS CONVPOOL_DOTS_${isa})
     convpool_kernels(convpool_${isa}_${variant} ${isa} arch/kernels/product/dot.c)
+    if(variant MATCHES "bytes$")
+      target_sources(convpool_${isa}_${variant} PRIVATE arch/kernels/product/lanewise.c)
+    endif()
     target_compile_options(convpool_${isa}_${variant} PRIVATE ${CONVPOOL_FLAGS_${isa}_${variant}})
     target_compile_definitions(convpool_${isa}_${variant} PRIVATE VARIANT=${variant} VARIANT_${variant})
   endforeach()

@@ -103,7 +103,7 @@ static float *convolve(const cvp_conv_desc *desc, float *src) {
     double best = INFINITY;
     for (int run = 0; run < RUNS; run++) {
         const double start = now();
-        check(cvp_conv_run(conv, &args, NULL, &error));
+        check(cvp_conv_run(conv, &args, nullptr, &error));
         best = fmin(best, now() - start);
     }
     print_plan(input, cvp_conv_output_shape(conv), cvp_conv_isa(conv), cvp_conv_algorithm(conv));
@@ -111,7 +111,7 @@ static float *convolve(const cvp_conv_desc *desc, float *src) {
            2e-9 * (double)(count * taps) / best);
 
     float *expected = allocate(count * sizeof *expected);
-    check(cvp_conv_reference(desc, src, weights, bias, NULL, expected, &error));
+    check(cvp_conv_reference(desc, src, weights, bias, nullptr, expected, &error));
     compare(dst, expected, count);
 
     cvp_conv_destroy(conv);
@@ -133,7 +133,7 @@ static float *pool(const cvp_pool_desc *desc, float *src) {
     double best = INFINITY;
     for (int run = 0; run < RUNS; run++) {
         const double start = now();
-        check(cvp_pool_run(plan, &args, NULL, &error));
+        check(cvp_pool_run(plan, &args, nullptr, &error));
         best = fmin(best, now() - start);
     }
     print_plan(input, cvp_pool_output_shape(plan), cvp_pool_isa(plan), cvp_pool_algorithm(plan));

@@ -28,7 +28,7 @@ cvp_status cvp_python_add_layer(cvp_graph *graph, const cvp_conv_desc *conv, con
         {CVP_NODE_OUTPUT, &result, 1, .port = port}};
     cvp_status status = CVP_OK;
     for (size_t i = 0; i < sizeof nodes / sizeof *nodes && status == CVP_OK; i++)
-        status = cvp_graph_add(graph, &nodes[i], NULL, error);
+        status = cvp_graph_add(graph, &nodes[i], nullptr, error);
     return status;
 }
 

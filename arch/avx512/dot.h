@@ -1,21 +1,23 @@
-/* AVX-512's products on narrow operands. arch/kernels/product/dot.c has the contract. */
-#define MICROTILE_ROWS GEMM_ROWS
+/* AVX-512's products on narrow operands. arch/kernels/product/narrow_microtile.h has the contract.
+ */
 enum { DOT_UNITS = 1 };
 
 #if defined(VARIANT_bfloats)
 #define OPERANDS CVP_BF16
+#define MICROTILE_ROWS(vecs) ((vecs) == 4 ? 6 : 8)
 #define DOT_CYCLES 0.5
 typedef vec accumulator;
-CVP_INLINE accumulator dot(accumulator sum, vec_scalars scalars, int i, vec w) {
-    return _mm512_dpbf16_ps(sum, (__m512bh)vec_scalar(scalars, i), (__m512bh)w);
+CVP_INLINE accumulator dot_lanes(accumulator sum, vec x, vec w) {
+    return _mm512_dpbf16_ps(sum, (__m512bh)x, (__m512bh)w);
 }
 #elif defined(VARIANT_vnni_bytes)
+#define DOT_BYTES
 #define OPERANDS CVP_U8
+#define MICROTILE_ROWS(vecs) ((vecs) == 4 ? 6 : 8)
 #define DOT_CYCLES 0.5
 typedef vec_unsigned accumulator;
-CVP_INLINE accumulator dot(accumulator sum, vec_scalars scalars, int i, vec w) {
-    return (accumulator)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)vec_scalar(scalars, i),
-                                            (__m512i)w);
+CVP_INLINE accumulator dot_lanes(accumulator sum, vec x, vec w) {
+    return (accumulator)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)x, (__m512i)w);
 }
 #else
 #define DOT_WORDS
@@ -23,16 +25,17 @@ CVP_INLINE accumulator dot(accumulator sum, vec_scalars scalars, int i, vec w) {
 typedef vec_unsigned accumulator;
 
 #if defined(VARIANT_vnni_words)
+#define MICROTILE_ROWS(vecs) ((vecs) == 4 ? 6 : 8)
 #define DOT_CYCLES 0.5
-CVP_INLINE accumulator dot(accumulator sum, vec_scalars scalars, int i, vec w) {
-    return (accumulator)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)vec_scalar(scalars, i),
-                                            (__m512i)w);
+CVP_INLINE accumulator dot_lanes(accumulator sum, vec x, vec w) {
+    return (accumulator)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)x, (__m512i)w);
 }
 #else
-/* The additions take the same two pipes as the multiplies. */
+/* The additions take the same two pipes as the multiplies, so few rows keep those busy. */
+#define MICROTILE_ROWS(vecs) 4
 #define DOT_CYCLES 1.
-CVP_INLINE accumulator dot(accumulator sum, vec_scalars scalars, int i, vec w) {
-    return sum + (accumulator)_mm512_madd_epi16((__m512i)vec_scalar(scalars, i), (__m512i)w);
+CVP_INLINE accumulator dot_lanes(accumulator sum, vec x, vec w) {
+    return sum + (accumulator)_mm512_madd_epi16((__m512i)x, (__m512i)w);
 }
 #endif
 #endif

@@ -68,11 +68,26 @@ CVP_INLINE vec_halves vec_to_f16(vec v) {
     return (vec_halves)_mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT);
 }
 CVP_INLINE vec vec_from_upper(vec_halves h) {
-    return (vec)_mm512_slli_epi32(_mm512_cvtepu16_epi32((__m256i)h), 16);
+    const vec_bits order = (vec_bits){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} << 16;
+    return (vec)_mm512_maskz_permutexvar_epi16(0xaaaaaaaa, (__m512i)order,
+                                               _mm512_castsi256_si512((__m256i)h));
 }
 CVP_INLINE vec_halves vec_to_upper(vec_bits bits) {
-    return (vec_halves)_mm512_cvtepi32_epi16((__m512i)(bits >> 16));
+    const vec_bits order = (vec_bits){0, 1, 2, 3, 4, 5, 6, 7} * 0x40004 + 0x30001;
+    return (vec_halves)_mm512_castsi512_si256(
+        _mm512_permutexvar_epi16((__m512i)order, (__m512i)bits));
 }
+#define VEC_HAS_ROUND_UPPER
+CVP_INLINE vec_bits vec_round_upper(vec v) {
+    const __m512i bits = (__m512i)v, below_half = _mm512_set1_epi32(0x7fff);
+    return (vec_bits)_mm512_mask_add_epi32(_mm512_add_epi32(bits, below_half),
+                                           _mm512_test_epi32_mask(bits, _mm512_set1_epi32(0x10000)),
+                                           bits, _mm512_set1_epi32(0x8000));
+}
+#ifdef VARIANT_bfloats /* Takes denormal numbers as zero, as that product does. */
+#define VEC_HAS_TO_BF16
+CVP_INLINE vec_halves vec_to_bf16(vec v) { return (vec_halves)_mm512_cvtneps_pbh(v); }
+#endif
 
 #define VEC_HAS_PARTIAL
 #define VEC_HAS_PARTIAL_NARROW

@@ -90,7 +90,7 @@ CVP_INLINE vec apply_curve(vec x, cvp_curve curve, const cvp_channel_operand *op
                          vec_splat(1));
     case CVP_CURVE_ERF: return error_function(x, portable);
     }
-    CVP_UNREACHABLE();
+    unreachable();
 }
 
 #endif

@@ -85,17 +85,21 @@ CONVERSION vec load_converted(const void *p, cvp_type type, int n) {
     case CVP_F16: return vec_from_f16(load_halves(p, n));
     case CVP_BF16: return vec_from_upper(load_halves(p, n));
     }
-    CVP_UNREACHABLE();
+    unreachable();
 }
 
 CONVERSION void store_converted(void *p, cvp_type type, vec v, int n, tidiness known) {
     switch (type) {
     case CVP_F32:
-    case CVP_I32: CVP_UNREACHABLE();
+    case CVP_I32: unreachable();
     case CVP_U8:
     case CVP_I8: store_bytes(p, (vec_bits)v, n); break;
     case CVP_F16: store_halves(p, vec_to_f16(v), n); break;
+#ifdef VEC_HAS_TO_BF16
+    case CVP_BF16: (void)known, store_halves(p, vec_to_bf16(v), n); break;
+#else
     case CVP_BF16: store_halves(p, vec_to_upper(vec_round_to_bf16(v, known)), n); break;
+#endif
     }
 }
 

@@ -32,6 +32,8 @@ typedef struct placement {
     bool curves, planar;
     /** Likewise for a requantization's divisor. */
     bool divides;
+    /** Whether int32 sums have the requantization's bias already. */
+    bool biased;
     int first_channel;
 } placement;
 
@@ -68,13 +70,13 @@ CVP_INLINE void *next_row(const void *data, const void *before, cvp_type type, p
 }
 
 CVP_INLINE void add_residual(vec *sum, const void *residual, cvp_type type, placement p) {
-    const void *row = NULL;
+    const void *row = nullptr;
     EACH_PLACED_ROW if (r < p.rows - p.missing_rows) {
         row = next_row(residual, row, type, p, r);
         EACH_PLACED_VEC {
             const vec x = gather_elements(row, type, column_offset(v, p.block_stride),
                                           p.lane_stride ? p.lane_stride : 1,
-                                          v < p.vecs - 1 ? VEC_LANES : p.lanes);
+                                          v < p.vecs - 1 ? VEC_LANES : p.width);
             vec *to = &sum[r * p.pitch + v];
             if (type == CVP_I32)
                 *to = (vec)((vec_unsigned)*to + (vec_unsigned)x);
@@ -109,7 +111,7 @@ CVP_INLINE void store_sums(vec *sum, void *data, cvp_type type, placement p) {
         OPAQUE(p.starts);
         OPAQUE(p.block_stride);
     }
-    void *row = NULL;
+    void *row = nullptr;
     EACH_PLACED_ROW if (r < p.rows - p.missing_rows) {
         row = next_row(data, row, type, p, r);
         if (BLOCK_VECS > 1 && element_bytes(type) < 4 && p.vecs % BLOCK_VECS == 0 &&
@@ -205,9 +207,10 @@ CVP_INLINE void requantize(vec *sum, const cvp_sink *sink, cvp_type type, placem
     if (q->bias) {
         if (q->sums == CVP_F32)
             EACH_PLACED_SUM(x = (vec)vec_round(x))
-        EACH_PLACED_SUM(
-            x = (vec)((vec_unsigned)x +
-                      (vec_unsigned)load_operand(q->bias + e->channel, channel_of(p, r, v), p)))
+        if (!p.biased)
+            EACH_PLACED_SUM(
+                x = (vec)((vec_unsigned)x +
+                          (vec_unsigned)load_operand(q->bias + e->channel, channel_of(p, r, v), p)))
         if (type != CVP_I32)
             EACH_PLACED_SUM(x = vec_from_ints((vec_bits)x))
     }
@@ -221,10 +224,11 @@ CVP_INLINE void requantize(vec *sum, const cvp_sink *sink, cvp_type type, placem
         if (e->clamps)
             EACH_PLACED_SUM(x = vec_clamp(x, vec_splat(e->min), vec_splat(e->max)))
         if (p.curves && e->curve != CVP_NO_CURVE)
-            EACH_PLACED_SUM(x = apply_portable_curve(
-                                x, e->curve,
-                                e->operand.values ? e->operand.values + channel_of(p, r, v) : NULL,
-                                p.planar))
+            EACH_PLACED_SUM(x = apply_portable_curve(x, e->curve,
+                                                     e->operand.values
+                                                         ? e->operand.values + channel_of(p, r, v)
+                                                         : nullptr,
+                                                     p.planar))
     }
     if (cvp_is_quantized(type)) {
         if (p.divides && q->divisor > 0) // NOLINTNEXTLINE(misc-redundant-expression)

@@ -5,7 +5,7 @@ extern const cvp_kernels KERNEL(kernels);
 
 #define LIST(variant) &KERNEL(gemm_##variant),
 #define LIST_BOTH(variant) LIST(variant) LIST(scaled_##variant)
-static const cvp_gemm *const gemms[] = {LIST(floats) EACH_DOT(LIST_BOTH, LIST) NULL};
+static const cvp_gemm *const gemms[] = {LIST(floats) EACH_DOT(LIST_BOTH, LIST) nullptr};
 
 #define CVP_SLOT(contract, name) .name = KERNEL(name),
 const cvp_kernels KERNEL(kernels) = {.isa = VEC_ISA,

@@ -78,10 +78,17 @@ CVP_INLINE vec vec_select(vec_bits mask, vec yes, vec no) {
 /** What is known of floats that become bfloat16. A tidy NaN has nothing in its lower half. */
 typedef enum tidiness { ANY_FLOATS, TIDY_NANS, ALL_TIDY } tidiness;
 
-/** `v` with its upper halves rounded to bfloat16, to nearest even. A NaN stays one. */
-CVP_INLINE vec_bits vec_round_to_bf16(vec v, tidiness known) {
+/** The bits of `v` with their upper halves rounded, to nearest even. */
+#ifndef VEC_HAS_ROUND_UPPER
+CVP_INLINE vec_bits vec_round_upper(vec v) {
     const vec_unsigned bits = (vec_unsigned)v;
-    const vec_bits rounded = (vec_bits)(bits + 0x7fff + (bits >> 16 & 1));
+    return (vec_bits)(bits + 0x7fff + (bits >> 16 & 1));
+}
+#endif
+
+/** The same, where a NaN stays one. */
+CVP_INLINE vec_bits vec_round_to_bf16(vec v, tidiness known) {
+    const vec_bits rounded = vec_round_upper(v);
     // NOLINTNEXTLINE(misc-redundant-expression)
     return known == ALL_TIDY ? (vec_bits)v : known == TIDY_NANS ? rounded : rounded | (v != v);
 }
@@ -119,7 +126,7 @@ CVP_INLINE int vec_part(int64_t n, int64_t first) {
 
 /* The _n forms touch only the first n elements, 0 <= n <= VEC_LANES; loads zero the other lanes. */
 #ifndef VEC_HAS_PARTIAL
-_Static_assert(VEC_LANES == 4, "wider registers have masked loads");
+static_assert(VEC_LANES == 4, "wider registers have masked loads");
 
 CVP_INLINE vec vec_load_n(const float *p, int n) {
     vec v = vec_zero();
@@ -217,10 +224,7 @@ CVP_INLINE vec vec_load_once(const float *p) {
  * memory. */
 #ifndef VEC_HAS_SCALARS
 typedef const char *vec_scalars;
-CVP_INLINE vec_scalars vec_load_scalars(const char *p, int count) {
-    (void)count;
-    return p;
-}
+CVP_INLINE vec_scalars vec_load_scalars(const char *p, int) { return p; }
 CVP_INLINE vec vec_scalar(vec_scalars scalars, int i) {
     float scalar;
     memcpy(&scalar, scalars + i * sizeof scalar, sizeof scalar);

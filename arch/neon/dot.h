@@ -1,4 +1,4 @@
-/* NEON's products on narrow operands. arch/kernels/product/dot.c has the contract. */
+/* NEON's products on narrow operands. arch/kernels/product/narrow_microtile.h has the contract. */
 
 #if defined(VARIANT_bfloats)
 #define DOT_MATRICES
@@ -9,15 +9,23 @@ CVP_INLINE accumulator dot_matrices(accumulator sum, vec rows, vec lanes) {
 }
 #elif defined(VARIANT_matrix_bytes)
 #define DOT_MATRICES
+#define DOT_BYTES
 #define OPERANDS CVP_U8
 typedef vec_unsigned accumulator;
+CVP_INLINE accumulator dot_lanes(accumulator sum, vec x, vec w) {
+    return (accumulator)vusdotq_s32((int32x4_t)sum, (uint8x16_t)x, (int8x16_t)w);
+}
 CVP_INLINE accumulator dot_matrices(accumulator sum, vec rows, vec lanes) {
     return (accumulator)vusmmlaq_s32((int32x4_t)sum, (uint8x16_t)rows, (int8x16_t)lanes);
 }
 #elif defined(VARIANT_dot_bytes)
+#define DOT_BYTES
 #define OPERANDS CVP_I8
 #define DOT_CYCLES 0.5
 typedef vec_unsigned accumulator;
+CVP_INLINE accumulator dot_lanes(accumulator sum, vec x, vec w) {
+    return (accumulator)vdotq_s32((int32x4_t)sum, (int8x16_t)x, (int8x16_t)w);
+}
 #define DOT_LANE(i)                                                                                \
     (accumulator) vdotq_laneq_s32((int32x4_t)sum, (int8x16_t)w, (int8x16_t)scalars, i)
 #else
@@ -59,6 +67,7 @@ CVP_INLINE void swap_quarters(accumulator *a, accumulator *b) {
 #define MICROTILE_ROWS GEMM_ROWS
 enum { DOT_UNITS = GEMM_TERMS };
 
+#define DOT_BY_LANE
 CVP_INLINE accumulator dot(accumulator sum, vec_scalars scalars, int i, vec w) {
     return i == 0 ? DOT_LANE(0) : i == 1 ? DOT_LANE(1) : i == 2 ? DOT_LANE(2) : DOT_LANE(3);
 }

@@ -23,7 +23,7 @@ static const char *text(arguments given, const char *name) {
 static int axes(arguments given, const char *name, int64_t *values) {
     const char *next = text(given, name);
     for (int axis = 0; axis < CVP_MAX_RANK; axis++) {
-        char *end = NULL;
+        char *end = nullptr;
         values[axis] = strtoll(next, &end, 10);
         if (end != next && *end == '\0')
             return axis + 1;
@@ -49,10 +49,10 @@ static int choice(arguments given, const char *name, const char *const *choices)
     fail("%s is %s, which is unknown", name, value);
 }
 
-#define CHOICE(given, name, ...) choice(given, name, (const char *const[]){__VA_ARGS__, NULL})
+#define CHOICE(given, name, ...) choice(given, name, (const char *const[]){__VA_ARGS__, nullptr})
 
 static cvp_conv_desc read_conv(arguments given) {
-    cvp_conv_desc d = {0};
+    cvp_conv_desc d = {};
     d.rank = axes(given, "size", d.size);
     d.batch = number(given, "batch");
     d.in_channels = number(given, "in_channels");
@@ -69,7 +69,7 @@ static cvp_conv_desc read_conv(arguments given) {
     MUST(cvp_isa_parse, text(given, "isa"), &d.isa);
     if (strcmp(text(given, "algorithm"), "auto") != 0)
         d.algorithm = text(given, "algorithm");
-    int64_t tile[CVP_MAX_RANK] = {0};
+    int64_t tile[CVP_MAX_RANK] = {};
     axes(given, "tile", tile);
     for (int axis = 0; axis < CVP_MAX_RANK; axis++)
         d.tile[axis] = (int)tile[axis];
@@ -114,8 +114,8 @@ static float *rounded_to(cvp_type type, cvp_storage storage, float *values, int6
     if (type != CVP_F32) {
         cvp_shape shape = flat_shape(count);
         void *rounded = buffer_converted(&shape, values, type, storage);
-        MUST(cvp_tensor_convert, &shape, rounded, type, storage, values, CVP_F32, (cvp_storage){0},
-             NULL);
+        MUST(cvp_tensor_convert, &shape, rounded, type, storage, values, CVP_F32, (cvp_storage){},
+             nullptr);
         free(rounded);
     }
     return values;
@@ -176,7 +176,7 @@ layer layer_from_arguments(int count, char **words) {
         .rivals = (rivals)CHOICE(given, "rivals", "none", "peers", "forced"),
         .threads = (int)number(given, "threads"),
         .simulate = text(given, "simulate"),
-        .seconds = strtod(text(given, "seconds"), NULL),
+        .seconds = strtod(text(given, "seconds"), nullptr),
     };
     const data kind = (data)CHOICE(given, "data", "uniform", "heat_map", "spectrogram",
                                    "denormal_inputs", "denormal_weights");

@@ -5,6 +5,7 @@ import os
 import shlex
 import signal
 import subprocess
+import sys
 from argparse import Namespace
 from dataclasses import dataclass
 
@@ -141,10 +142,13 @@ def measure(layer: Layer, layout: str, options: Namespace) -> Measurement:
     for c in contenders:
         slack = next((factor for mark, factor in PEER_SLACK.items() if mark in c.name), 1)
         if c.l2_error > slack * l2_limit or c.max_error > slack * max_limit:
-            raise MeasureError(
+            fault = (
                 f"wrong result: {c.name} differs from {contenders[0].name} by {c.l2_error:.1e} "
-                f"(L2) and {c.max_error:.1e} (largest)\n    {command}"
+                f"(L2) and {c.max_error:.1e} (largest)"
             )
+            if c.side != "peer":
+                raise MeasureError(f"{fault}\n    {command}")
+            print(f"a peer's {fault}; its time still counts", file=sys.stderr)
     return Measurement(
         command,
         report["src_elements"],

@@ -52,7 +52,7 @@ static void read_result(void *state, float *values) {
     cvp_storage storage = l->conv.dst;
     storage.layout = p->dst_layout;
     MUST(cvp_tensor_convert, &l->dst_shape, p->team->dst[p->dst_layout], l->conv.type, storage,
-         values, CVP_F32, (cvp_storage){0}, NULL);
+         values, CVP_F32, (cvp_storage){}, nullptr);
 }
 
 static void destroy_plans(plan *p) {
@@ -136,8 +136,8 @@ static void enter(team *t, side s, const cvp_conv_desc *desc) {
 }
 
 static bool accepted(const cvp_conv_desc *desc) {
-    cvp_conv *conv = NULL;
-    cvp_status status = cvp_conv_create(desc, &conv, NULL);
+    cvp_conv *conv = nullptr;
+    cvp_status status = cvp_conv_create(desc, &conv, nullptr);
     cvp_conv_destroy(conv);
     return status == CVP_OK;
 }
@@ -192,7 +192,7 @@ static bool allowed(layout_rule rule, cvp_layout layout, int64_t channels) {
 
 static void *in_type(const layer *l, const float *values, int64_t count) {
     cvp_shape shape = flat_shape(count);
-    return buffer_converted(&shape, values, l->conv.type, (cvp_storage){0});
+    return buffer_converted(&shape, values, l->conv.type, (cvp_storage){});
 }
 
 static void enter_layouts(team *t, side s) {

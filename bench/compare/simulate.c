@@ -51,8 +51,7 @@ void __wrap_cvp_share_tasks(const cvp_team *team, int64_t tasks, cvp_team_task *
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
-static void never(void *context, cvp_task task, void *argument, size_t count) {
-    (void)context, (void)task, (void)argument, (void)count;
+static void never(void *, cvp_task, void *, size_t) {
     fail("the simulation missed a parallel_for");
 }
 
@@ -73,9 +72,7 @@ void simulation_record(void (*run)(void *state), void *state) {
     record.serial = record.runs++ ? fmin(record.serial, serial) : serial;
 }
 
-static void nothing(const void *context, int64_t index, void *scratch) {
-    (void)context, (void)index, (void)scratch;
-}
+static void nothing(const void *, int64_t, void *) {}
 
 /** The mean over empty tasks on two real threads that are awake, in the best of some batches. */
 static double time_parallel_for(void) {
@@ -87,7 +84,7 @@ static double time_parallel_for(void) {
     for (int batch = 0; batch < BATCHES; batch++) {
         const double start = seconds_now();
         for (int call = 0; call < CALLS; call++)
-            __real_cvp_share_tasks(&(cvp_team){&executor, .workers = 2}, 2, nothing, NULL);
+            __real_cvp_share_tasks(&(cvp_team){&executor, .workers = 2}, 2, nothing, nullptr);
         least = fmin(least, (seconds_now() - start) / CALLS);
     }
     pthreadpool_destroy(pool);

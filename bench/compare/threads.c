@@ -26,11 +26,11 @@ void pin_threads(int threads) {
     /* Threads are listed in the order of their creation, so a pool's workers are neighbours. */
     int workers = 0;
     for (const struct dirent *task = readdir(tasks); task; task = readdir(tasks)) {
-        pid_t id = (pid_t)strtol(task->d_name, NULL, 10);
+        pid_t id = (pid_t)strtol(task->d_name, nullptr, 10);
         if (id == 0)
             continue;
         int cpu = allowed_cpu(id == getpid() ? 0 : 1 + workers++ % (threads - 1));
-        cpu_set_t set = {0};
+        cpu_set_t set = {};
         CPU_SET(cpu, &set);
         sched_setaffinity(id, sizeof set, &set);
     }
@@ -42,8 +42,8 @@ void wait_for_sleeping_threads(void) {
     for (int attempt = 0; attempt < 400; attempt++) {
         /* The kernel adds a running thread's time only on its ticks, so look across two naps. */
         clock_t before = clock();
-        nanosleep(&nap, NULL);
-        nanosleep(&nap, NULL);
+        nanosleep(&nap, nullptr);
+        nanosleep(&nap, nullptr);
         if (clock() - before < CLOCKS_PER_SEC / 2000)
             return;
     }

@@ -10,7 +10,7 @@ CVP_API void estimate_cycles(const cvp_conv_desc *descs, size_t count, const dou
 void estimate_cycles(const cvp_conv_desc *descs, size_t count, const double *costs,
                      double *cycles) {
     cvp_conv conv;
-    if (count == 0 || cvp_plan_conv(descs, (cvp_conv_options){0}, &conv, NULL) != CVP_OK)
+    if (count == 0 || cvp_plan_conv(descs, (cvp_conv_options){}, &conv, nullptr) != CVP_OK)
         return;
     cvp_machine machine = *conv.method->posed.problem.machine;
 #define BUDGET(name, wide, narrow)
@@ -18,7 +18,7 @@ void estimate_cycles(const cvp_conv_desc *descs, size_t count, const double *cos
 #include "cpu/machine.def"
     for (size_t i = 0; i < count; i++) {
         const bool planned = cvp_plan_conv(&descs[i], (cvp_conv_options){.machine = &machine},
-                                           &conv, NULL) == CVP_OK;
+                                           &conv, nullptr) == CVP_OK;
         cycles[i] = planned ? conv.method->grid.cycles : NAN;
     }
 }

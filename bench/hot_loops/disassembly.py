@@ -86,7 +86,7 @@ def natural_loops(edges: dict[int, list[int]]) -> dict[int, set[int]]:
 
 
 def functions(path: Path) -> list[Function]:
-    command = ["llvm-objdump-19", "--disassemble", "--no-show-raw-insn", str(path)]
+    command = ["llvm-objdump-22", "--disassemble", "--no-show-raw-insn", str(path)]
     found: list[Function] = []
     for line in subprocess.check_output(command, text=True).splitlines():
         if label := re.fullmatch(r"[0-9a-f]+ <(.+)>:", line):

@@ -63,7 +63,7 @@ def modelled_use(loop: Loop, core: str) -> float:
     ]
     report = subprocess.check_output(
         [
-            "llvm-mca-19",
+            "llvm-mca-22",
             "-mtriple=aarch64",
             f"-mcpu={core}",
             "-mattr=+bf16,+i8mm",

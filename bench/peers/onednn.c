@@ -60,13 +60,13 @@ static void check(dnnl_status_t status) {
 static dnnl_memory_desc_t tensor_desc(const cvp_shape *shape, dnnl_data_type_t type, format f) {
     dnnl_dims_t dims;
     int count = shape_dims(shape, dims);
-    dnnl_memory_desc_t desc = NULL;
+    dnnl_memory_desc_t desc = nullptr;
     check(dnnl_memory_desc_create_with_tag(&desc, count, dims, type, TAGS[f][shape->rank - 1]));
     return desc;
 }
 
 static dnnl_memory_desc_t list_desc(int64_t count, dnnl_data_type_t type) {
-    dnnl_memory_desc_t desc = NULL;
+    dnnl_memory_desc_t desc = nullptr;
     check(dnnl_memory_desc_create_with_tag(&desc, 1, (dnnl_dims_t){count}, type, dnnl_a));
     return desc;
 }
@@ -76,7 +76,7 @@ static dnnl_memory_desc_t bias_desc(const layer *l) {
 }
 
 static dnnl_primitive_attr_t attributes(const layer *l, types t) {
-    dnnl_primitive_attr_t attr = NULL;
+    dnnl_primitive_attr_t attr = nullptr;
     check(dnnl_primitive_attr_create(&attr));
     if (t.tensors != dnnl_u8)
         return attr;
@@ -93,7 +93,7 @@ static dnnl_memory_desc_t weights_desc(const layer *l, dnnl_data_type_t type, bo
     int64_t in = d->in_channels / d->groups;
     int64_t out = d->out_channels / d->groups;
     int64_t dims[DNNL_MAX_NDIMS + 1] = {d->groups, out, in};
-    int64_t strides[DNNL_MAX_NDIMS + 1] = {0};
+    int64_t strides[DNNL_MAX_NDIMS + 1] = {};
     int64_t taps = 1;
     for (int axis = d->rank - 1; axis >= 0; axis--) {
         dims[3 + axis] = d->window.kernel[axis];
@@ -105,7 +105,7 @@ static dnnl_memory_desc_t weights_desc(const layer *l, dnnl_data_type_t type, bo
     strides[2] = d->transposed ? out * taps : taps;
     int skip = d->groups == 1;
     int count = 3 + d->rank - skip;
-    dnnl_memory_desc_t desc = NULL;
+    dnnl_memory_desc_t desc = nullptr;
     check(plain ? dnnl_memory_desc_create_with_strides(&desc, count, dims + skip, type,
                                                        strides + skip)
                 : dnnl_memory_desc_create_with_tag(&desc, count, dims + skip, type,
@@ -135,7 +135,7 @@ static dnnl_primitive_desc_t describe(const layer *l, types t, const format pair
     }
     dnnl_memory_desc_t src = tensor_desc(&l->src_shape, t.tensors, pair[0]);
     dnnl_memory_desc_t dst = tensor_desc(&l->dst_shape, t.tensors, pair[1]);
-    dnnl_primitive_desc_t desc = NULL;
+    dnnl_primitive_desc_t desc = nullptr;
     dnnl_status_t status = dnnl_unimplemented;
     if (l->op == CONV)
         status = dnnl_convolution_forward_primitive_desc_create(
@@ -151,12 +151,12 @@ static dnnl_primitive_desc_t describe(const layer *l, types t, const format pair
         status = dnnl_pooling_forward_primitive_desc_create(
             &desc, engine, dnnl_forward_inference,
             l->op == MAX_POOL ? dnnl_pooling_max : dnnl_pooling_avg_exclude_padding, src, dst,
-            stride, kernel, gaps, before, after, NULL);
-    return status == dnnl_success ? desc : NULL;
+            stride, kernel, gaps, before, after, nullptr);
+    return status == dnnl_success ? desc : nullptr;
 }
 
 static const char *implementation(const_dnnl_primitive_desc_t desc) {
-    const char *name = NULL;
+    const char *name = nullptr;
     check(dnnl_primitive_desc_query(desc, dnnl_query_impl_info_str, 0, (void *)&name));
     return name;
 }
@@ -166,7 +166,7 @@ static const_dnnl_memory_desc_t wanted(const_dnnl_primitive_desc_t desc, dnnl_qu
 }
 
 static dnnl_memory_t wrap(const_dnnl_memory_desc_t desc, void *data) {
-    dnnl_memory_t memory = NULL;
+    dnnl_memory_t memory = nullptr;
     check(dnnl_memory_create(&memory, desc, engine, data));
     return memory;
 }
@@ -176,12 +176,12 @@ static dnnl_memory_t allocate(const_dnnl_memory_desc_t desc) {
 }
 
 static step reorder(dnnl_memory_t from, dnnl_memory_t to) {
-    const_dnnl_memory_desc_t from_desc = NULL;
-    const_dnnl_memory_desc_t to_desc = NULL;
+    const_dnnl_memory_desc_t from_desc = nullptr;
+    const_dnnl_memory_desc_t to_desc = nullptr;
     check(dnnl_memory_get_memory_desc(from, &from_desc));
     check(dnnl_memory_get_memory_desc(to, &to_desc));
-    dnnl_primitive_desc_t desc = NULL;
-    check(dnnl_reorder_primitive_desc_create(&desc, from_desc, engine, to_desc, engine, NULL));
+    dnnl_primitive_desc_t desc = nullptr;
+    check(dnnl_reorder_primitive_desc_create(&desc, from_desc, engine, to_desc, engine, nullptr));
     step s = {.arg_count = 2, .args = {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}}};
     check(dnnl_primitive_create(&s.primitive, desc));
     return s;
@@ -296,15 +296,15 @@ static bool is_fallback(const layer *l, const_dnnl_primitive_desc_t desc) {
 
 /* Enters the tuned implementations, or without any and if `desperate`, the others. */
 static bool enter_types(race *r, const layer *l, types t, bool desperate) {
-    dnnl_primitive_desc_t descs[PAIR_COUNT] = {0};
+    dnnl_primitive_desc_t descs[PAIR_COUNT] = {};
     bool any_tuned = false;
     bool any = false;
     for (int i = 0; i < PAIR_COUNT; i++) {
-        descs[i] = allowed(l->layouts, PAIRS[i]) ? describe(l, t, PAIRS[i]) : NULL;
+        descs[i] = allowed(l->layouts, PAIRS[i]) ? describe(l, t, PAIRS[i]) : nullptr;
         for (int earlier = 0; earlier < i && descs[i]; earlier++)
             if (descs[earlier] && same(descs[earlier], descs[i]))
-                descs[i] = NULL;
-        any |= descs[i] != NULL;
+                descs[i] = nullptr;
+        any |= descs[i] != nullptr;
         any_tuned |= descs[i] && !is_fallback(l, descs[i]);
     }
     for (int i = 0; i < PAIR_COUNT; i++)

@@ -25,13 +25,13 @@ static void check(OrtStatus *status) {
 }
 
 static OrtOpAttr *integers(const char *name, const int64_t *values, int count) {
-    OrtOpAttr *attribute = NULL;
+    OrtOpAttr *attribute = nullptr;
     check(ort->CreateOpAttr(name, values, count, ORT_OP_ATTR_INTS, &attribute));
     return attribute;
 }
 
 static OrtOpAttr *integer(const char *name, int64_t value) {
-    OrtOpAttr *attribute = NULL;
+    OrtOpAttr *attribute = nullptr;
     check(ort->CreateOpAttr(name, &value, 1, ORT_OP_ATTR_INT, &attribute));
     return attribute;
 }
@@ -67,7 +67,7 @@ static OrtNode *make_node(const layer *l) {
     }
     if (l->op == CONV_TRANSPOSE)
         attributes[count++] = integers("output_padding", l->conv.output_pad, rank);
-    OrtNode *node = NULL;
+    OrtNode *node = nullptr;
     check(editor->CreateNode(type, "", "layer", (const char *[]){"x", "w", "b"},
                              layer_is_conv(l) ? 3 : 1, (const char *[]){"y"}, 1, attributes, count,
                              &node));
@@ -77,9 +77,9 @@ static OrtNode *make_node(const layer *l) {
 static OrtValueInfo *value_info(const char *name, const cvp_shape *shape) {
     int64_t dims[MAX_DIMS];
     int count = shape_dims(shape, dims);
-    OrtTensorTypeAndShapeInfo *tensor = NULL;
-    OrtTypeInfo *type = NULL;
-    OrtValueInfo *info = NULL;
+    OrtTensorTypeAndShapeInfo *tensor = nullptr;
+    OrtTypeInfo *type = nullptr;
+    OrtValueInfo *info = nullptr;
     check(ort->CreateTensorTypeAndShapeInfo(&tensor));
     check(ort->SetTensorElementType(tensor, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT));
     check(ort->SetDimensions(tensor, dims, (size_t)count));
@@ -90,9 +90,9 @@ static OrtValueInfo *value_info(const char *name, const cvp_shape *shape) {
 
 static void add_constant(OrtGraph *graph, const char *name, const int64_t *dims, int dim_count,
                          const float *values, int64_t count) {
-    OrtAllocator *allocator = NULL;
-    OrtValue *tensor = NULL;
-    void *data = NULL;
+    OrtAllocator *allocator = nullptr;
+    OrtValue *tensor = nullptr;
+    void *data = nullptr;
     check(ort->GetAllocatorWithDefaultOptions(&allocator));
     check(ort->CreateTensorAsOrtValue(allocator, dims, (size_t)dim_count,
                                       ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, &tensor));
@@ -103,7 +103,7 @@ static void add_constant(OrtGraph *graph, const char *name, const int64_t *dims,
 
 static OrtModel *make_model(const layer *l) {
     const cvp_conv_desc *d = &l->conv;
-    OrtGraph *graph = NULL;
+    OrtGraph *graph = nullptr;
     check(editor->CreateGraph(&graph));
     check(editor->SetGraphInputs(graph, (OrtValueInfo *[]){value_info("x", &l->src_shape)}, 1));
     check(editor->SetGraphOutputs(graph, (OrtValueInfo *[]){value_info("y", &l->dst_shape)}, 1));
@@ -115,7 +115,7 @@ static OrtModel *make_model(const layer *l) {
         add_constant(graph, "w", dims, d->rank + 2, l->weights, l->weight_count);
         add_constant(graph, "b", &d->out_channels, 1, l->bias, d->out_channels);
     }
-    OrtModel *model = NULL;
+    OrtModel *model = nullptr;
     check(editor->CreateModel((const char *[]){""}, (const int[]){OPSET}, 1, &model));
     check(editor->AddGraphToModel(model, graph));
     return model;
@@ -124,8 +124,8 @@ static OrtModel *make_model(const layer *l) {
 static OrtValue *wrap(const cvp_shape *shape, float *data) {
     int64_t dims[MAX_DIMS];
     int count = shape_dims(shape, dims);
-    OrtMemoryInfo *memory = NULL;
-    OrtValue *value = NULL;
+    OrtMemoryInfo *memory = nullptr;
+    OrtValue *value = nullptr;
     check(ort->CreateCpuMemoryInfo(OrtArenaAllocator, OrtMemTypeDefault, &memory));
     check(ort->CreateTensorWithDataAsOrtValue(
         memory, data, tensor_bytes(shape, CVP_F32, CVP_CHANNELS_FIRST), dims, (size_t)count,
@@ -135,7 +135,7 @@ static OrtValue *wrap(const cvp_shape *shape, float *data) {
 
 static void run(void *state) {
     const bound_session *s = state;
-    check(ort->RunWithBinding(s->session, NULL, s->binding));
+    check(ort->RunWithBinding(s->session, nullptr, s->binding));
 }
 
 static void read_result(void *state, float *values) {
@@ -145,7 +145,7 @@ static void read_result(void *state, float *values) {
 
 static void enter(race *r, const layer *l, const OrtEnv *env, GraphOptimizationLevel level,
                   const char *name) {
-    OrtSessionOptions *options = NULL;
+    OrtSessionOptions *options = nullptr;
     check(ort->CreateSessionOptions(&options));
     check(ort->SetIntraOpNumThreads(options, l->threads));
     check(ort->SetSessionGraphOptimizationLevel(options, level));
@@ -164,7 +164,7 @@ static void enter(race *r, const layer *l, const OrtEnv *env, GraphOptimizationL
 void enter_onnxruntime(race *r, const layer *l) {
     ort = OrtGetApiBase()->GetApi(ORT_API_VERSION);
     editor = ort->GetModelEditorApi();
-    OrtEnv *env = NULL;
+    OrtEnv *env = nullptr;
     check(ort->CreateEnv(ORT_LOGGING_LEVEL_ERROR, "compare", &env));
     enter(r, l, env, ORT_ENABLE_ALL, "default");
     /* The default puts a 2D node between reorders to a blocked layout, which may not pay. */

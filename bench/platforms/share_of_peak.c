@@ -17,8 +17,7 @@ static double seconds(void) {
 
 static volatile float unknown = 0.5F;
 
-static void multiply_add(const void *unused) {
-    (void)unused;
+static void multiply_add(const void *) {
     const vec half = (vec){1, 1, 1, 1} * unknown;
     vec sum[CHAINS];
     for (int i = 0; i < CHAINS; i++)
@@ -38,7 +37,7 @@ typedef struct layer {
 
 static void convolve(const void *context) {
     const layer *l = context;
-    if (cvp_conv_run(l->conv, &l->args, NULL, NULL) != CVP_OK)
+    if (cvp_conv_run(l->conv, &l->args, nullptr, nullptr) != CVP_OK)
         abort();
 }
 
@@ -79,13 +78,13 @@ static double time_layer(int rank, int channels, int size, int kernel, int strid
         operations *= (double)size / stride * kernel;
     }
     layer l;
-    if (cvp_conv_create(&desc, &l.conv, NULL) != CVP_OK)
+    if (cvp_conv_create(&desc, &l.conv, nullptr) != CVP_OK)
         abort();
     float *weights = filled(filters), *src = filled(tensor),
           *packed = filled(cvp_conv_packed_bytes(l.conv));
     l.args = (cvp_conv_args){src, filled(tensor), .packed = packed,
                              .workspace = filled(cvp_conv_workspace_bytes(l.conv, 1))};
-    if (cvp_conv_pack(l.conv, weights, NULL, packed, NULL) != CVP_OK)
+    if (cvp_conv_pack(l.conv, weights, nullptr, packed, nullptr) != CVP_OK)
         abort();
     const double time = least_time(convolve, &l);
     void *const buffers[] = {weights, src, packed, l.args.dst, l.args.workspace};
@@ -98,7 +97,7 @@ static double time_layer(int rank, int channels, int size, int kernel, int strid
 int main(void) {
     static const int layers[][5] = {{2, 64, 56, 3, 1},  {2, 256, 14, 3, 1}, {2, 128, 56, 3, 2},
                                     {2, 256, 28, 1, 1}, {3, 32, 16, 3, 1},  {1, 128, 1000, 7, 1}};
-    const double peak = 8. * CHAINS * PEAK_STEPS / least_time(multiply_add, NULL);
+    const double peak = 8. * CHAINS * PEAK_STEPS / least_time(multiply_add, nullptr);
     printf("peak: %.1f GFLOP/s; the target is 60%% of it\n", peak / 1e9);
     for (size_t i = 0; i < sizeof layers / sizeof *layers; i++) {
         const int *l = layers[i];

@@ -105,7 +105,7 @@ static void time_narrow(bench_state *state, cvp_isa isa, const void *argument) {
                                   .pitch = CHANNELS + 2,
                                   .channels = CHANNELS,
                                   .terms = CHANNELS + 2 * scaled,
-                                  .balance = scaled ? c.weights : NULL};
+                                  .balance = scaled ? c.weights : nullptr};
     report_traffic(state, isa, c.src, cvp_type_bytes(type) * PIXELS * CHANNELS, c.dst,
                    sizeof(int16_t[PIXELS][CHANNELS]), bench_time(state, run_narrow, &c));
     call_free(&c);
@@ -117,14 +117,13 @@ static void run_planar_gemm(void *context) {
 }
 
 /* One line under a 3x3 filter on three channels, as in a first layer. */
-static void time_planar_gemm(bench_state *state, cvp_isa isa, const void *argument) {
+static void time_planar_gemm(bench_state *state, cvp_isa isa, const void *) {
     enum { TERMS = 27, PIXELS = 256, ROW = PIXELS + CVP_BLOCK };
-    (void)argument;
     call c = call_new(isa);
     ptrdiff_t terms[TERMS];
     for (ptrdiff_t term = 0; term < TERMS; term++)
         terms[term] = term / 3 * ROW + term % 3;
-    const cvp_line line = {0};
+    const cvp_line line = {};
     c.planar_gemm = (cvp_planar_gemm){.src = c.src,
                                       .weights = c.weights,
                                       .terms = terms,
@@ -147,9 +146,8 @@ static void run_stream(void *context) {
 }
 
 /* One line under a 3x3 depthwise filter. */
-static void time_stream(bench_state *state, cvp_isa isa, const void *argument) {
+static void time_stream(bench_state *state, cvp_isa isa, const void *) {
     enum { TAPS = 3, PIXELS = 112 };
-    (void)argument;
     call c = call_new(isa);
     cvp_filter_row rows[TAPS];
     for (ptrdiff_t row = 0; row < TAPS; row++)
@@ -295,7 +293,7 @@ static void time_transfer(bench_state *state, cvp_isa isa, const void *argument)
     c.epilogue.curve = t->curve;
     const cvp_requantization requantization = {
         (const int32_t *)c.weights, {cvp_pool_ones, 0}, CVP_I32, .most = UINT8_MAX};
-    c.epilogue.requantization = cvp_is_quantized(t->type) ? &requantization : NULL;
+    c.epilogue.requantization = cvp_is_quantized(t->type) ? &requantization : nullptr;
     const size_t scratch_bytes = sizeof(float[PIXELS][CVP_BLOCK]);
     const size_t tensor_bytes = cvp_type_bytes(t->type) * PIXELS * CVP_BLOCK;
     report_traffic(state, isa, c.src, loads ? tensor_bytes : scratch_bytes, c.dst,
@@ -374,8 +372,8 @@ void add_microkernels(cvp_isa isa) {
     static const cvp_type NARROWED[] = {CVP_F32, CVP_U8};
     bench_add(isa, "kernel", "narrow_scaled_f32", time_narrow, &NARROWED[0]);
     bench_add(isa, "kernel", "narrow_u8", time_narrow, &NARROWED[1]);
-    bench_add(isa, "kernel", "planar_gemm_27_terms", time_planar_gemm, NULL);
-    bench_add(isa, "kernel", "stream_3x3", time_stream, NULL);
+    bench_add(isa, "kernel", "planar_gemm_27_terms", time_planar_gemm, nullptr);
+    bench_add(isa, "kernel", "stream_3x3", time_stream, nullptr);
 
     static const sliding_case SLIDES[] = {{"slide_blocks_3x3", 3, false},
                                           {"slide_blocks_7x7", 7, false},

@@ -95,7 +95,7 @@ static void set_geometry(const layer *l, int64_t *size, cvp_window *window) {
 
 static void pack(void *context) {
     const job *j = context;
-    MUST(cvp_conv_pack, j->conv, j->weights, NULL, j->packed);
+    MUST(cvp_conv_pack, j->conv, j->weights, nullptr, j->packed);
 }
 
 static void plan_conv(job *j, const layer *l, cvp_isa isa) {
@@ -156,9 +156,9 @@ static void run(void *context) {
         .src = j->src, .dst = j->dst, .packed = j->packed, .workspace = j->workspace};
     cvp_pool_args pool = {.src = j->src, .dst = j->dst, .workspace = j->workspace};
     if (j->conv)
-        MUST(cvp_conv_run, j->conv, &conv, NULL);
+        MUST(cvp_conv_run, j->conv, &conv, nullptr);
     else
-        MUST(cvp_pool_run, j->pool, &pool, NULL);
+        MUST(cvp_pool_run, j->pool, &pool, nullptr);
 }
 
 /* Multiplies are counted as the direct method does them, so Winograd passes 100% of the peak. */

@@ -67,8 +67,7 @@ void report_traffic(bench_state *state, cvp_isa isa, const void *src, size_t src
     bench_report(state, "%bandwidth", 100 * rate / best_rate(stream, p));
 }
 
-static void time_multiply(bench_state *state, cvp_isa isa, const void *argument) {
-    (void)argument;
+static void time_multiply(bench_state *state, cvp_isa isa, const void *) {
     probe p = {.isa = isa};
     double seconds = bench_time(state, multiply, &p);
     bench_report(state, "GFLOP/s", p.amount / seconds * 1e-9);
@@ -87,7 +86,7 @@ static void time_copy(bench_state *state, cvp_isa isa, const void *argument) {
 void add_roofs(cvp_isa isa) {
     static const size_t BYTES[] = {16 << 10, 256 << 10, 8 << 20, 256 << 20};
     static const char *const NAMES[] = {"copy_16KiB", "copy_256KiB", "copy_8MiB", "copy_256MiB"};
-    bench_add(isa, "roof", "multiply_add", time_multiply, NULL);
+    bench_add(isa, "roof", "multiply_add", time_multiply, nullptr);
     for (size_t i = 0; i < COUNT(BYTES); i++)
         bench_add(isa, "roof", NAMES[i], time_copy, &BYTES[i]);
 }

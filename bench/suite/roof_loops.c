@@ -35,7 +35,7 @@ static double stream(const float *src, size_t src_bytes, float *dst, size_t dst_
     const size_t groups = dst_bytes / sizeof(vec[GROUP]);
     const size_t reads = src_bytes / dst_bytes;
     for (size_t group = 0; group < groups; group++) {
-        vec sums[GROUP] = {0};
+        vec sums[GROUP] = {};
         for (size_t read = 0; read < reads; read++)
             for (int i = 0; i < GROUP; i++, src += VEC_LANES)
                 sums[i] += vec_load(src);

@@ -38,7 +38,8 @@ float *buffer_random(int64_t count, float scale) {
 void *buffer_converted(const cvp_shape *shape, const float *values, cvp_type type,
                        cvp_storage storage) {
     void *buffer = buffer_new(tensor_bytes(shape, type, storage.layout));
-    MUST(cvp_tensor_convert, shape, values, CVP_F32, (cvp_storage){0}, buffer, type, storage, NULL);
+    MUST(cvp_tensor_convert, shape, values, CVP_F32, (cvp_storage){}, buffer, type, storage,
+         nullptr);
     return buffer;
 }
 

@@ -137,6 +137,8 @@ typedef struct cvp_node {
     const cvp_value *inputs;
     int input_count;
     union {
+        /** An initializer clears only a union's first member, so this one covers the others. */
+        unsigned char cleared[sizeof(cvp_conv_node)];
         cvp_port_node port;
         cvp_conv_node conv;
         /** The graph sets batch, channels, size, types, storage and ISA. */

@@ -18,7 +18,7 @@ static OrtStatus *list_names(const OrtNode *fused, bool outputs, cvp_heap *heap,
     TRY((outputs ? ort->Node_GetOutputs : ort->Node_GetInputs)(fused, infos, *count));
     for (size_t i = 0; i < *count; i++)
         TRY(ort->GetValueInfoName(infos[i], &(*names)[i]));
-    return NULL;
+    return nullptr;
 }
 
 static OrtStatus *connect_ports(kernel *k, translation *t, model *m, const OrtNode *fused) {
@@ -40,7 +40,7 @@ static OrtStatus *connect_ports(kernel *k, translation *t, model *m, const OrtNo
         for (const value *v = m->values; v < m->values + m->value_count; v++)
             if (strcmp(v->name, names[i]) == 0 && !translate_output(t, v))
                 return fail(t->reason.message);
-    return NULL;
+    return nullptr;
 }
 
 /** Says what the trial knew, and gives whether all inputs have fixed sizes. */
@@ -87,12 +87,12 @@ static OrtStatus *pack(kernel *k, const translation *t, model *m) {
         return_plan(k, plan);
     if (t->copies_weights) {
         trim_plans(k, 0);
-    } else if (cvp_graph_forget_weights(k->graph, NULL) != CVP_OK) {
+    } else if (cvp_graph_forget_weights(k->graph, nullptr) != CVP_OK) {
         k->lacks_weights = true;
     } else {
         cvp_heap_free(&k->weights);
     }
-    return NULL;
+    return nullptr;
 }
 
 static OrtStatus *build(kernel *k, const provider *p, const OrtGraph *part, const OrtNode *fused,
@@ -102,32 +102,28 @@ static OrtStatus *build(kernel *k, const provider *p, const OrtGraph *part, cons
     translation t = {.heap = &k->weights,
                      .copies_weights = !apply_findings(p, m) || copies_weights,
                      .inputs = cvp_heap_take(&m->heap, (int64_t)m->value_count, sizeof(void *))};
-    if (!t.inputs || cvp_graph_create(&p->options, &k->graph, NULL) != CVP_OK)
+    if (!t.inputs || cvp_graph_create(&p->options, &k->graph, nullptr) != CVP_OK)
         return out_of_memory();
     t.graph = k->graph;
     /* Those that fail are the ones that another's translation includes. */
     for (node *n = m->nodes; n < m->nodes + m->node_count; n++)
         n->taken = translate(&t, n);
     TRY(connect_ports(k, &t, m, fused));
-    return k->output_count ? pack(k, &t, m) : NULL;
+    return k->output_count ? pack(k, &t, m) : nullptr;
 }
 
-static OrtStatus *ORT_API_CALL create_state(OrtNodeComputeInfo *info,
-                                            OrtNodeComputeContext *context, void **state) {
-    (void)context;
+static OrtStatus *ORT_API_CALL create_state(OrtNodeComputeInfo *info, OrtNodeComputeContext *,
+                                            void **state) {
     *state = info;
-    return NULL;
+    return nullptr;
 }
 
-static OrtStatus *ORT_API_CALL compute(OrtNodeComputeInfo *info, void *state,
+static OrtStatus *ORT_API_CALL compute(OrtNodeComputeInfo *, void *state,
                                        OrtKernelContext *context) {
-    (void)info;
     return run_kernel(state, context);
 }
 
-static void ORT_API_CALL release_state(OrtNodeComputeInfo *info, void *state) {
-    (void)info, (void)state;
-}
+static void ORT_API_CALL release_state(OrtNodeComputeInfo *, void *) {}
 
 static OrtStatus *make_kernel(const provider *p, const OrtGraph *part, const OrtNode *fused,
                               bool copies_weights, OrtNodeComputeInfo **made) {
@@ -135,7 +131,7 @@ static OrtStatus *make_kernel(const provider *p, const OrtGraph *part, const Ort
     if (!k)
         return out_of_memory();
     *k = (kernel){{ORT_API_VERSION, create_state, compute, release_state}, .workers = p->workers};
-    pthread_mutex_init(&k->lock, NULL);
+    pthread_mutex_init(&k->lock, nullptr);
     model m;
     OrtStatus *status = build(k, p, part, fused, copies_weights, &m);
     cvp_heap_free(&m.heap);
@@ -150,9 +146,9 @@ OrtStatus *compile_kernel(const provider *p, const OrtGraph *part, const OrtNode
                           OrtNodeComputeInfo **made) {
     TRY(make_kernel(p, part, fused, false, made));
     if (!((kernel *)*made)->lacks_weights)
-        return NULL;
+        return nullptr;
     release_kernel(*made);
-    *made = NULL;
+    *made = nullptr;
     return make_kernel(p, part, fused, true, made);
 }
 

@@ -35,7 +35,7 @@ static float *per_channel(translation *t, const value *constant, const value *x)
 static cvp_value with_constant(translation *t, int operation, int side) {
     const value *tensor = t->node->inputs[!side];
     cvp_value x = argument(t, !side);
-    float *values = t->failed ? NULL : per_channel(t, t->node->inputs[side], tensor);
+    float *values = t->failed ? nullptr : per_channel(t, t->node->inputs[side], tensor);
     if (operation == '/' && side == 0)
         decline(t, "it divides by a tensor");
     if (t->failed)
@@ -47,7 +47,7 @@ static cvp_value with_constant(translation *t, int operation, int side) {
         x = scalars(t, x, -1, 0);
     const bool scales = operation == '*' || operation == '/';
     x = UNARY(t, x, AFFINE,
-              .affine = {scales ? values : NULL, scales ? NULL : values, .count = channels});
+              .affine = {scales ? values : nullptr, scales ? nullptr : values, .count = channels});
     return assign(t, t->node->outputs[0], x, tensor, channels);
 }
 
@@ -60,7 +60,7 @@ cvp_value arithmetic(translation *t) {
     if (n->version < 7)
         return decline(t, "it broadcasts by the rules before opset 7");
     if (n->input_count == 2 && (n->inputs[0]->data || n->inputs[1]->data))
-        return with_constant(t, operation, n->inputs[1]->data != NULL);
+        return with_constant(t, operation, n->inputs[1]->data != nullptr);
     if (operation == '/')
         return decline(t, "it divides by a tensor");
     cvp_value x = argument(t, 0);
@@ -117,7 +117,8 @@ cvp_value clip(translation *t) {
 
 cvp_value prelu(translation *t) {
     const cvp_value x = argument(t, 0);
-    const float *slopes = t->failed ? NULL : per_channel(t, t->node->inputs[1], t->node->inputs[0]);
+    const float *slopes =
+        t->failed ? nullptr : per_channel(t, t->node->inputs[1], t->node->inputs[0]);
     return activate(t, x, (cvp_activation){CVP_PRELU, .slopes = slopes});
 }
 
@@ -132,7 +133,7 @@ cvp_value hard_sigmoid(translation *t) {
 
 cvp_value gelu(translation *t) {
     const cvp_value x = argument(t, 0);
-    if (choice_attribute(t->node, "approximate", (const char *[]){"none", NULL}) == 0)
+    if (choice_attribute(t->node, "approximate", (const char *[]){"none", nullptr}) == 0)
         return activate(t, x, (cvp_activation){.kind = CVP_GELU});
     /* (1 + tanh(u)) / 2 is the sigmoid of 2 u. */
     const float twice = 1.59576912F;
@@ -199,7 +200,7 @@ static value *find_grouped(translation *t, int64_t groups) {
     if (!to || !back || n->inputs[0]->readers != 1 || n->outputs[0]->readers != 1 ||
         !made_by(back->outputs[0], "Reshape") || to->input_count != 2 ||
         back->inputs[0] != n->outputs[0])
-        return NULL;
+        return nullptr;
     value *x = to->inputs[0];
     node *shape = made_by(back->inputs[1], "Shape");
     bool fixed = x->rank > SPATIAL;
@@ -220,7 +221,7 @@ static value *find_grouped(translation *t, int64_t groups) {
                                 : fixed && batch && holds(back->inputs[1], x->rank, x->dims);
     if (!gathers || !restores || x->rank <= SPATIAL || x->dims[CHANNELS] < 1 ||
         x->dims[CHANNELS] % groups)
-        return NULL;
+        return nullptr;
     memcpy(t->covered, (node *[]){to, back, shape}, 3 * sizeof(void *));
     t->covered_count = shape ? 3 : 2;
     return x;

@@ -15,7 +15,7 @@ static cvp_ints dims_of(const value *v) {
 
 /** The attributes, on an input that any usual window fits. */
 static cvp_onnx_node read_attributes(translation *t, const char *op_type, const value *x) {
-    static const char *const paddings[] = {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", NULL};
+    static const char *const paddings[] = {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", nullptr};
     const node *n = t->node;
     cvp_onnx_node onnx = cvp_onnx_defaults(op_type);
     onnx.elem_type = x->type;
@@ -112,7 +112,7 @@ static const float *real_values(translation *t, parameter p) {
 static const void *keep_weights(translation *t, const value *w) {
     const cvp_type type = type_of(t, w);
     const size_t element = type == CVP_F32 ? 4 : type <= CVP_BF16 ? 2 : 1;
-    void *copy = t->copies_weights ? take(t, w->count, element) : NULL;
+    void *copy = t->copies_weights ? take(t, w->count, element) : nullptr;
     return copy ? memcpy(copy, w->data, (size_t)w->count * element) : w->data;
 }
 
@@ -141,7 +141,7 @@ static void describe(translation *t, const char *op_type, value *x, parameter w,
     onnx.y_zero_point = quantized.y_zero_point;
     onnx.w_scale = constant_floats(t, w.scales);
     onnx.w_scale_count = w.scales ? w.scales->count : 0;
-    onnx.w_zero_point = w.zero_points ? w.zero_points->data : NULL;
+    onnx.w_zero_point = w.zero_points ? w.zero_points->data : nullptr;
     onnx.w_zero_point_count = w.zero_points ? w.zero_points->count : 0;
     t->failed = t->failed || cvp_onnx_describe_conv(&onnx, &conv->desc, &t->reason) != CVP_OK;
     const cvp_window *window = &conv->desc.window;
@@ -165,13 +165,13 @@ static cvp_value assign_conv(translation *t, cvp_value y, const value *x,
 
 static cvp_value real_conv(translation *t, parameter w, parameter bias) {
     value *x = t->node->inputs[0];
-    cvp_conv_node conv = {0};
-    describe(t, t->node->op_type, x, w, bias.tensor, (cvp_onnx_node){0}, &conv);
+    cvp_conv_node conv = {};
+    describe(t, t->node->op_type, x, w, bias.tensor, (cvp_onnx_node){}, &conv);
     if (t->failed)
         return UNKNOWN;
     const bool plain = !w.scales && !bias.scales;
     conv.weights = plain ? keep_weights(t, w.tensor) : real_values(t, w);
-    conv.bias = !bias.tensor ? NULL : plain ? bias.tensor->data : real_values(t, bias);
+    conv.bias = !bias.tensor ? nullptr : plain ? bias.tensor->data : real_values(t, bias);
     conv.desc.type = plain ? conv.desc.type : CVP_F32;
     if (t->trial && !t->failed && !is_finite(conv.weights, conv.desc.type, w.tensor->count))
         decline(t, "its weights are not finite");
@@ -182,7 +182,7 @@ static cvp_value real_conv(translation *t, parameter w, parameter bias) {
 static bool joins_sums(translation *t, parameter bias, const cvp_conv_desc *desc) {
     const float *scales = bias.tensor->type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32
                               ? constant_floats(t, bias.scales)
-                              : NULL;
+                              : nullptr;
     for (int64_t c = 0; scales && c < desc->out_channels; c++) {
         const int64_t k = c % bias.scales->count;
         const float step = desc->src.scale * desc->weight_scales[c % desc->weight_scale_count];
@@ -196,7 +196,7 @@ static bool joins_sums(translation *t, parameter bias, const cvp_conv_desc *desc
 /** A Conv between DequantizeLinear nodes sums their integers. */
 static cvp_value dequantized_conv(translation *t, const node *source, parameter w, parameter bias) {
     const cvp_quantize_node q = read_coding(t, source, 1);
-    cvp_conv_node conv = {0};
+    cvp_conv_node conv = {};
     describe(t, "QLinearConv", source->inputs[0], w, bias.tensor,
              (cvp_onnx_node){.x_scale = q.scale, .x_zero_point = q.zero_point, .y_scale = 1},
              &conv);
@@ -204,7 +204,7 @@ static cvp_value dequantized_conv(translation *t, const node *source, parameter 
         return UNKNOWN;
     conv.desc.dst_type = CVP_F32;
     conv.weights = keep_weights(t, w.tensor);
-    conv.bias = bias.tensor && joins_sums(t, bias, &conv.desc) ? bias.tensor->data : NULL;
+    conv.bias = bias.tensor && joins_sums(t, bias, &conv.desc) ? bias.tensor->data : nullptr;
     cvp_value y = add_conv(t, conv, source->inputs[0], UNKNOWN);
     if (bias.tensor && !conv.bias)
         y = UNARY(t, y, AFFINE,
@@ -215,12 +215,12 @@ static cvp_value dequantized_conv(translation *t, const node *source, parameter 
 static cvp_value integer_conv(translation *t) {
     const node *n = t->node;
     const bool scaled = is(n, "QLinearConv");
-    const parameter w = {n->inputs[scaled ? 3 : 1], scaled ? input_of(n, 4) : NULL,
+    const parameter w = {n->inputs[scaled ? 3 : 1], scaled ? input_of(n, 4) : nullptr,
                          input_of(n, scaled ? 5 : 3), 0};
-    const value *bias = scaled ? input_of(n, 8) : NULL;
+    const value *bias = scaled ? input_of(n, 8) : nullptr;
     if (!w.tensor->data || (w.zero_points && !w.zero_points->data) || (bias && !bias->data))
         return decline(t, "its weights or bias are not constant");
-    cvp_onnx_node quantized = {0};
+    cvp_onnx_node quantized = {};
     cvp_value zero_point = UNKNOWN;
     value *given = input_of(n, 2);
     if (scaled) {
@@ -235,7 +235,8 @@ static cvp_value integer_conv(translation *t) {
     } else if (given) {
         zero_point = scalar_operand(t, given);
     }
-    cvp_conv_node conv = {.weights = keep_weights(t, w.tensor), .bias = bias ? bias->data : NULL};
+    cvp_conv_node conv = {.weights = keep_weights(t, w.tensor),
+                          .bias = bias ? bias->data : nullptr};
     describe(t, n->op_type, n->inputs[0], w, bias, quantized, &conv);
     return assign_conv(t, add_conv(t, conv, n->inputs[0], zero_point), n->inputs[0], &conv);
 }
@@ -282,7 +283,7 @@ cvp_value pooling(translation *t) {
     if (t->failed)
         return UNKNOWN;
     const cvp_onnx_node onnx = read_attributes(t, t->node->op_type, t->node->inputs[0]);
-    cvp_pool_desc pool = {0};
+    cvp_pool_desc pool = {};
     t->failed = t->failed || cvp_onnx_describe_pool(&onnx, &pool, &t->reason) != CVP_OK;
     check_pool(t, &pool);
     /* Before opset 19, the runtime counts all of a window, even one longer than its input. */

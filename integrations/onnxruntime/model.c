@@ -16,18 +16,18 @@ static OrtStatus *read_shape(const OrtTensorTypeAndShapeInfo *tensor, value *v) 
     TRY(ort->GetDimensionsCount(tensor, &rank));
     v->type = (int)type;
     if (!ort->TensorTypeAndShape_HasShape(tensor) || rank > CVP_MAX_INTS)
-        return NULL;
+        return nullptr;
     v->rank = (int)rank;
     return ort->GetDimensions(tensor, v->dims, rank);
 }
 
 static OrtStatus *read_constant(value *v) {
     bool constant;
-    const OrtValue *data = NULL;
+    const OrtValue *data = nullptr;
     TRY(ort->ValueInfo_IsConstantInitializer(v->info, &constant));
     if (!constant || v->type == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING ||
         !succeeds(ort->ValueInfo_GetInitializerValue(v->info, &data)) || !data)
-        return NULL;
+        return nullptr;
     OrtTensorTypeAndShapeInfo *tensor;
     TRY(ort->GetTensorTypeAndShape(data, &tensor));
     OrtStatus *status = read_shape(tensor, v);
@@ -39,20 +39,20 @@ static OrtStatus *read_constant(value *v) {
         return status;
     TRY(ort->GetTensorData(data, &v->data));
     v->data = v->count ? v->data : "";
-    return NULL;
+    return nullptr;
 }
 
 static OrtStatus *find_value(model *m, const OrtValueInfo *info, value **found) {
     for (size_t i = m->value_count; i-- > 0;)
         if (m->values[i].info == info) {
             *found = &m->values[i];
-            return NULL;
+            return nullptr;
         }
     value *v = *found = &m->values[m->value_count++];
     *v = (value){.info = info, .rank = UNKNOWN, .translated = UNKNOWN};
     bool output;
-    const OrtTypeInfo *type = NULL;
-    const OrtTensorTypeAndShapeInfo *tensor = NULL;
+    const OrtTypeInfo *type = nullptr;
+    const OrtTensorTypeAndShapeInfo *tensor = nullptr;
     TRY(ort->GetValueInfoName(info, &v->name));
     TRY(ort->ValueInfo_IsGraphOutput(info, &output));
     v->readers = output;
@@ -68,7 +68,7 @@ static OrtStatus *read_header(node *n) {
     TRY(ort->Node_GetOperatorType(n->ort, &n->op_type));
     TRY(ort->Node_GetDomain(n->ort, &n->domain));
     TRY(ort->Node_GetEpName(n->ort, &n->owner));
-    n->owner = n->owner && *n->owner ? n->owner : NULL;
+    n->owner = n->owner && *n->owner ? n->owner : nullptr;
     TRY(ort->Node_GetSinceVersion(n->ort, &n->version));
     TRY(ort->Node_GetNumInputs(n->ort, &n->input_count));
     TRY(ort->Node_GetNumImplicitInputs(n->ort, &n->read_count));
@@ -94,11 +94,11 @@ static OrtStatus *read_edges(model *m, node *n) {
         *(i < n->read_count ? &n->inputs[i]->last_reader : &n->inputs[i]->producer) = n;
         n->inputs[i]->readers += i < n->read_count;
     }
-    return NULL;
+    return nullptr;
 }
 
 OrtStatus *read_model(const OrtGraph *graph, model *m) {
-    *m = (model){0};
+    *m = (model){};
     TRY(ort->Graph_GetNumNodes(graph, &m->node_count));
     const OrtNode **nodes = cvp_heap_take(&m->heap, (int64_t)m->node_count, sizeof(void *));
     m->nodes = cvp_heap_take(&m->heap, (int64_t)m->node_count, sizeof *m->nodes);
@@ -116,18 +116,18 @@ OrtStatus *read_model(const OrtGraph *graph, model *m) {
         return out_of_memory();
     for (size_t i = 0; i < m->node_count; i++)
         TRY(read_edges(m, &m->nodes[i]));
-    return NULL;
+    return nullptr;
 }
 
 node *made_by(const value *v, const char *op_type) {
-    node *n = v ? v->producer : NULL;
-    return n && !*n->domain && strcmp(n->op_type, op_type) == 0 ? n : NULL;
+    node *n = v ? v->producer : nullptr;
+    return n && !*n->domain && strcmp(n->op_type, op_type) == 0 ? n : nullptr;
 }
 
 /** Its size in bytes, which is 0 if it is absent. Nothing is read if that is more than `room`. */
 static size_t read_attribute(const node *n, const char *name, OrtOpAttrType type, void *data,
                              size_t room) {
-    const OrtOpAttr *attribute = NULL;
+    const OrtOpAttr *attribute = nullptr;
     size_t bytes = 0;
     if (succeeds(ort->Node_GetAttributeByName(n->ort, name, &attribute)) && attribute)
         succeeds(ort->ReadOpAttr(attribute, type, data, room, &bytes));
@@ -150,7 +150,7 @@ size_t read_ints(const node *n, const char *name, int64_t *values, size_t room) 
 }
 
 cvp_ints ints_attribute(const node *n, const char *name) {
-    cvp_ints list = {0};
+    cvp_ints list = {};
     list.count = read_ints(n, name, list.values, CVP_MAX_INTS);
     return list;
 }

@@ -67,7 +67,7 @@ typedef struct model {
 OrtStatus *read_model(const OrtGraph *graph, model *m);
 
 static inline value *input_of(const node *n, size_t index) {
-    return index < n->input_count ? n->inputs[index] : NULL;
+    return index < n->input_count ? n->inputs[index] : nullptr;
 }
 
 /** The node that gives `v`, if it is that operator of ONNX's own. */

@@ -12,7 +12,7 @@ static void read_factors(translation *t, cvp_resize_node *r) {
     const node *n = t->node;
     const value *x = n->inputs[0], *scales = input_of(n, n->version < 11 ? 1 : 2);
     const cvp_ints sizes = constant_ints(t, input_of(n, 3));
-    const float *factors = sizes.count ? NULL : constant_floats(t, scales);
+    const float *factors = sizes.count ? nullptr : constant_floats(t, scales);
     const bool whole =
         sizes.count
             ? (int)sizes.count == x->rank && sizes.values[BATCH] == x->dims[BATCH] &&
@@ -33,19 +33,19 @@ static void read_factors(translation *t, cvp_resize_node *r) {
 
 cvp_value resize(translation *t) {
     static const char *const coordinates[] = {"half_pixel", "pytorch_half_pixel", "align_corners",
-                                              "asymmetric", NULL};
+                                              "asymmetric", nullptr};
     static const char *const roundings[] = {"round_prefer_floor", "round_prefer_ceil", "floor",
-                                            "ceil", NULL};
+                                            "ceil", nullptr};
     const node *n = t->node;
     const cvp_value x = argument(t, 0);
     const bool old = n->version < 11;
-    const int linear = choice_attribute(n, "mode", (const char *[]){"nearest", "linear", NULL}),
+    const int linear = choice_attribute(n, "mode", (const char *[]){"nearest", "linear", nullptr}),
               placing = old ? CVP_ASYMMETRIC
                             : choice_attribute(n, "coordinate_transformation_mode", coordinates),
               rounding = old ? CVP_NEAREST_BELOW : choice_attribute(n, "nearest_mode", roundings);
     if (linear == UNKNOWN || placing == UNKNOWN || rounding == UNKNOWN ||
         int_attribute(n, "antialias", 0) || ints_attribute(n, "axes").count ||
-        choice_attribute(n, "keep_aspect_ratio_policy", (const char *[]){"stretch", NULL}))
+        choice_attribute(n, "keep_aspect_ratio_policy", (const char *[]){"stretch", nullptr}))
         return decline(t, "it is no plain nearest or linear resize");
     cvp_resize_node r = {.coordinates = (cvp_coordinates)placing,
                          .sampling = linear ? CVP_LINEAR : (cvp_sampling)rounding};
@@ -58,14 +58,14 @@ cvp_value pad(translation *t) {
     const cvp_value x = argument(t, 0);
     const int rank = n->inputs[0]->rank,
               border = choice_attribute(
-                  n, "mode", (const char *[]){"constant", "reflect", "edge", "wrap", NULL});
+                  n, "mode", (const char *[]){"constant", "reflect", "edge", "wrap", nullptr});
     const value *given = input_of(n, 1);
     if (t->failed || (n->version >= 11 && (!given->data || given->count != 2L * rank)))
         return decline(t, "its pads are not constant, or not for all axes");
     int64_t pads[2 * (SPATIAL + CVP_MAX_RANK)];
     if (n->version < 11
             ? read_ints(n, "pads", pads, sizeof pads / sizeof *pads) != 2U * (size_t)rank
-            : input_of(n, 3) != NULL)
+            : input_of(n, 3) != nullptr)
         return decline(t, "its pads are not for all axes");
     const int64_t *before = n->version < 11 ? pads : given->data, *after = before + rank;
     if (before[BATCH] || before[CHANNELS] || after[BATCH] || after[CHANNELS] ||
@@ -139,7 +139,7 @@ cvp_value slice(translation *t) {
 cvp_value depth_to_space(translation *t) {
     const node *n = t->node;
     const int64_t block = cvp_clamp(int_attribute(n, "blocksize", 1), 1, INT32_MAX);
-    const bool shuffles = choice_attribute(n, "mode", (const char *[]){"DCR", NULL});
+    const bool shuffles = choice_attribute(n, "mode", (const char *[]){"DCR", nullptr});
     const cvp_value y =
         UNARY(t, argument(t, 0), DEPTH_TO_SPACE, .depth_to_space = {block, shuffles});
     return assign(t, n->outputs[0], y, n->inputs[0],

@@ -20,14 +20,14 @@ static OrtStatus *try_nodes(const provider *p, model *m) {
         if (n->cover || n->owner)
             continue;
         n->taken = translate(&t, n);
-        n->reason = n->taken ? NULL : copy_text(&m->heap, t.reason.message);
+        n->reason = n->taken ? nullptr : copy_text(&m->heap, t.reason.message);
         for (int i = 0; i < t.covered_count && n->taken; i++) {
             t.covered[i]->cover = n;
             t.covered[i]->taken = true;
         }
     }
     cvp_graph_destroy(t.graph);
-    return NULL;
+    return nullptr;
 }
 
 static void leave(node *n, const char *reason) {
@@ -39,7 +39,7 @@ static void leave(node *n, const char *reason) {
 static void leave_its_quantization(model *m) {
     for (node *n = m->nodes; n < m->nodes + m->node_count; n++)
         for (size_t i = 0; i < n->read_count; i++) {
-            node *source = n->inputs[i] ? n->inputs[i]->producer : NULL;
+            node *source = n->inputs[i] ? n->inputs[i]->producer : nullptr;
             if (source && source->taken && !source->cover && !n->taken &&
                 made_by(n->inputs[i], "DequantizeLinear"))
                 leave(source, "it belongs to a node that is left");
@@ -74,7 +74,7 @@ static void form_parts(const model *m, member *members) {
         const node *n = &m->nodes[i];
         for (int uniting = 0; uniting < 2; uniting++)
             for (size_t k = 0; k < n->read_count; k++) {
-                const node *source = n->inputs[k] ? n->inputs[k]->producer : NULL;
+                const node *source = n->inputs[k] ? n->inputs[k]->producer : nullptr;
                 const size_t s = source ? (size_t)(source - m->nodes) : i;
                 const size_t level = members[s].level + (source && source->taken && !n->taken);
                 if (level > members[i].level)
@@ -113,7 +113,7 @@ static OrtStatus *claim_parts(const provider *p, model *m, OrtEpGraphSupportInfo
         if (count)
             TRY(ort->GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(claims, part, count, &options));
     }
-    return NULL;
+    return nullptr;
 }
 
 static OrtStatus *keep_findings(provider *p, const model *m) {
@@ -128,7 +128,7 @@ static OrtStatus *keep_findings(provider *p, const model *m) {
             return out_of_memory();
         p->findings[p->finding_count++] = (finding){name, v->rank, v->dims[CHANNELS]};
     }
-    return NULL;
+    return nullptr;
 }
 
 static OrtStatus *report(const provider *p, const model *m) {
@@ -143,7 +143,7 @@ static OrtStatus *report(const provider *p, const model *m) {
         TRY(ort->Logger_LogMessage(p->logger, ORT_LOGGING_LEVEL_INFO, line, ORT_TSTR("partition.c"),
                                    __LINE__, __func__));
     }
-    return NULL;
+    return nullptr;
 }
 
 static OrtStatus *claim_in(provider *p, const OrtGraph *graph, model *m,

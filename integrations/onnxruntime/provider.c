@@ -35,12 +35,12 @@ static OrtStatus *read_number(const settings *s, const char *key, long long leas
                               long long *number) {
     const char *text = find_option(s, key);
     if (!text)
-        return NULL;
+        return nullptr;
     char *end, message[160];
     errno = 0;
     *number = strtoll(text, &end, 10);
     if (end > text && !*end && !errno && *number >= least && *number <= most)
-        return NULL;
+        return nullptr;
     (void)snprintf(message, sizeof message, "%s is \"%.20s\"; must be from %lld to %lld", key, text,
                    least, most);
     return ort->CreateStatus(ORT_INVALID_ARGUMENT, message);
@@ -58,7 +58,7 @@ static OrtStatus *read_options(const settings *s, provider *p) {
         p->options.precision = CVP_REDUCED_PRECISION;
     else if (precision && strcasecmp(precision, "full") != 0)
         return ort->CreateStatus(ORT_INVALID_ARGUMENT, "precision must be \"full\" or \"reduced\"");
-    return NULL;
+    return nullptr;
 }
 
 static const char *ORT_API_CALL provider_name(const OrtEp *ep) {
@@ -70,18 +70,15 @@ static OrtStatus *ORT_API_CALL get_capability(OrtEp *ep, const OrtGraph *graph,
     return claim_nodes((provider *)ep, graph, claims);
 }
 
-static void ORT_API_CALL release_kernels(OrtEp *ep, OrtNodeComputeInfo **kernels, size_t count) {
-    (void)ep;
+static void ORT_API_CALL release_kernels(OrtEp *, OrtNodeComputeInfo **kernels, size_t count) {
     for (size_t i = 0; i < count; i++) {
         release_kernel(kernels[i]);
-        kernels[i] = NULL;
+        kernels[i] = nullptr;
     }
 }
 
 static OrtStatus *ORT_API_CALL compile(OrtEp *ep, const OrtGraph **parts, const OrtNode **fused,
-                                       size_t count, OrtNodeComputeInfo **kernels,
-                                       OrtNode **context_nodes) {
-    (void)context_nodes;
+                                       size_t count, OrtNodeComputeInfo **kernels, OrtNode **) {
     ((provider *)ep)->has_compiled = true;
     for (size_t i = 0; i < count; i++) {
         OrtStatus *status = compile_kernel((provider *)ep, parts[i], fused[i], &kernels[i]);
@@ -90,16 +87,13 @@ static OrtStatus *ORT_API_CALL compile(OrtEp *ep, const OrtGraph **parts, const 
             return status;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
-static OrtStatus *ORT_API_CALL create_provider(OrtEpFactory *base,
-                                               const OrtHardwareDevice *const *devices,
-                                               const OrtKeyValuePairs *const *metadata,
-                                               size_t device_count,
+static OrtStatus *ORT_API_CALL create_provider(OrtEpFactory *base, const OrtHardwareDevice *const *,
+                                               const OrtKeyValuePairs *const *, size_t,
                                                const OrtSessionOptions *options,
                                                const OrtLogger *logger, OrtEp **ep) {
-    (void)devices, (void)metadata, (void)device_count;
     provider draft = {{.ort_version_supported = ORT_API_VERSION,
                        .GetName = provider_name,
                        .GetCapability = get_capability,
@@ -118,11 +112,10 @@ static OrtStatus *ORT_API_CALL create_provider(OrtEpFactory *base,
         return out_of_memory();
     *p = draft;
     *ep = &p->base;
-    return NULL;
+    return nullptr;
 }
 
-static void ORT_API_CALL release_provider(OrtEpFactory *base, OrtEp *ep) {
-    (void)base;
+static void ORT_API_CALL release_provider(OrtEpFactory *, OrtEp *ep) {
     cvp_heap_free(&((provider *)ep)->heap);
     free(ep);
 }
@@ -133,24 +126,23 @@ static OrtStatus *ORT_API_CALL find_cpu(OrtEpFactory *base, const OrtHardwareDev
     *found_count = 0;
     for (size_t i = 0; i < count && room && !*found_count; i++)
         if (ort->HardwareDevice_Type(devices[i]) == OrtHardwareDeviceType_CPU)
-            TRY(ort->GetEpApi()->CreateEpDevice(base, devices[i], NULL, NULL,
+            TRY(ort->GetEpApi()->CreateEpDevice(base, devices[i], nullptr, nullptr,
                                                 &found[(*found_count)++]));
-    return NULL;
+    return nullptr;
 }
 
 static const char *ORT_API_CALL factory_name(const OrtEpFactory *base) {
     return ((const factory *)base)->name;
 }
-static const char *ORT_API_CALL vendor(const OrtEpFactory *base) { return (void)base, "convpool"; }
-static uint32_t ORT_API_CALL vendor_id(const OrtEpFactory *base) { return (void)base, 0; }
-static const char *ORT_API_CALL version(const OrtEpFactory *base) { return (void)base, VERSION; }
-static bool ORT_API_CALL has_streams(const OrtEpFactory *base) { return (void)base, false; }
+static const char *ORT_API_CALL vendor(const OrtEpFactory *) { return "convpool"; }
+static uint32_t ORT_API_CALL vendor_id(const OrtEpFactory *) { return 0; }
+static const char *ORT_API_CALL version(const OrtEpFactory *) { return VERSION; }
+static bool ORT_API_CALL has_streams(const OrtEpFactory *) { return false; }
 
 /** Tensors stay in the runtime's own memory. */
-static OrtStatus *ORT_API_CALL no_transfer(OrtEpFactory *base, OrtDataTransferImpl **transfer) {
-    (void)base;
-    *transfer = NULL;
-    return NULL;
+static OrtStatus *ORT_API_CALL no_transfer(OrtEpFactory *, OrtDataTransferImpl **transfer) {
+    *transfer = nullptr;
+    return nullptr;
 }
 
 CVP_API OrtStatus *CreateEpFactories(const char *registered_name, const OrtApiBase *runtime,
@@ -159,9 +151,8 @@ CVP_API OrtStatus *CreateEpFactories(const char *registered_name, const OrtApiBa
 CVP_API OrtStatus *ReleaseEpFactory(OrtEpFactory *base);
 
 OrtStatus *CreateEpFactories(const char *registered_name, const OrtApiBase *runtime,
-                             const OrtLogger *logger, OrtEpFactory **factories, size_t room,
+                             const OrtLogger *, OrtEpFactory **factories, size_t room,
                              size_t *count) {
-    (void)logger;
     ort = runtime->GetApi(ORT_API_VERSION);
     if (!ort || room == 0)
         return runtime->GetApi(1)->CreateStatus(ORT_FAIL,
@@ -184,10 +175,10 @@ OrtStatus *CreateEpFactories(const char *registered_name, const OrtApiBase *runt
     memcpy(f->name, registered_name, name_bytes);
     factories[0] = &f->base;
     *count = 1;
-    return NULL;
+    return nullptr;
 }
 
 OrtStatus *ReleaseEpFactory(OrtEpFactory *base) {
     free(base);
-    return NULL;
+    return nullptr;
 }

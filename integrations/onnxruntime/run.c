@@ -54,7 +54,7 @@ static OrtStatus *run_plan(const call *c, const sized_plan *plan) {
     const cvp_status status =
         cvp_graph_run(plan->plan, c->inputs, c->outputs, workspace, &executor, &error);
     c->allocator->Free(c->allocator, workspace);
-    return status == CVP_OK ? NULL : ort->CreateStatus(ORT_FAIL, error.message);
+    return status == CVP_OK ? nullptr : ort->CreateStatus(ORT_FAIL, error.message);
 }
 
 static OrtStatus *run_call(call *c) {
@@ -74,8 +74,8 @@ static OrtStatus *run_call(call *c) {
 
 OrtStatus *run_kernel(kernel *k, OrtKernelContext *context) {
     if (k->output_count == 0)
-        return NULL;
-    cvp_heap heap = {0};
+        return nullptr;
+    cvp_heap heap = {};
     call c = {k, context, .shapes = cvp_heap_take(&heap, (int64_t)k->input_count, sizeof *c.shapes),
               .inputs = cvp_heap_take(&heap, (int64_t)k->input_count, sizeof *c.inputs),
               .outputs = cvp_heap_take(&heap, (int64_t)k->output_count, sizeof *c.outputs)};

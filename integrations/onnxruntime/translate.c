@@ -97,7 +97,7 @@ cvp_value add_node(translation *t, cvp_node added, int count, const cvp_value *i
 }
 
 void *take(translation *t, int64_t count, size_t item_bytes) {
-    void *items = t->failed ? NULL : cvp_heap_take(t->heap, count, item_bytes);
+    void *items = t->failed ? nullptr : cvp_heap_take(t->heap, count, item_bytes);
     if (!items)
         decline(t, "out of memory");
     return items;
@@ -117,7 +117,7 @@ cvp_type type_of(translation *t, const value *v) {
 
 static cvp_value add_input(translation *t, value *v, int rank, int64_t channels) {
     const cvp_port_node port = {type_of(t, v), CVP_CHANNELS_FIRST, rank, channels};
-    v->translated = add_node(t, (cvp_node){.kind = CVP_NODE_INPUT, .port = port}, 0, NULL);
+    v->translated = add_node(t, (cvp_node){.kind = CVP_NODE_INPUT, .port = port}, 0, nullptr);
     if (v->translated != UNKNOWN)
         t->inputs[t->input_count++] = v;
     return v->translated;
@@ -162,14 +162,14 @@ cvp_value assign(translation *t, value *v, cvp_value x, const value *like, int64
 
 const float *constant_floats(translation *t, const value *v) {
     if (!v)
-        return NULL;
+        return nullptr;
     const cvp_type type = type_of(t, v);
     if (!v->data || v->count == 0 || type > CVP_BF16)
         decline(t, "a parameter is not a constant of a float type");
     float *floats = take(t, v->count, sizeof *floats);
     if (floats)
-        cvp_tensor_convert(&(cvp_shape){1, 1, 1, {v->count}}, v->data, type, (cvp_storage){0},
-                           floats, CVP_F32, (cvp_storage){0}, NULL, NULL);
+        cvp_tensor_convert(&(cvp_shape){1, 1, 1, {v->count}}, v->data, type, (cvp_storage){},
+                           floats, CVP_F32, (cvp_storage){}, nullptr, nullptr);
     return floats;
 }
 
@@ -181,7 +181,7 @@ float constant_float(translation *t, const value *v, float absent) {
 }
 
 cvp_ints constant_ints(translation *t, const value *v) {
-    cvp_ints list = {0};
+    cvp_ints list = {};
     if (v &&
         (!v->data || v->type != ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64 || v->count > CVP_MAX_INTS))
         decline(t, "a list of sizes or axes is not a short int64 constant");

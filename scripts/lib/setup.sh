@@ -37,7 +37,9 @@ conda_env() {
     local specs prefix=${XDG_CACHE_HOME:-$HOME/.cache}/convpool/$1
     case $1 in
     peers) specs=('onednn=3.13.*=omp*' 'onnxruntime-cpp=1.24.*=*cpu') ;;
-    torch) specs=(python=3.12 pytorch-cpu torchvision monai onnx 'onnxruntime=1.24.*=*cpu' numpy ml_dtypes pip scikit-build-core) ;;
+    torch) specs=('pytorch=2.13=cpu_mkl*' torchvision monai onnx 'onnxruntime=1.26.*=*cpu' numpy ml_dtypes pip scikit-build-core) ;;
+    oldest_onnxruntime) specs=('onnxruntime=1.24.*=*cpu' onnx numpy ml_dtypes) ;;
+    aarch64) specs=(gcc_impl_linux-aarch64=15 sysroot_linux-aarch64=2.34) ;;
     openvino) specs=('libopenvino-intel-cpu-plugin=2026.4' libopenvino-onnx-frontend) ;;
     zig) specs=(zig=0.15) ;;
     tensorflow) specs=(tensorflow-cpu=2.19) ;;
@@ -76,21 +78,25 @@ unpack_aarch64_sysroot() {
 
 # configure PRESET: installs what the preset needs, and configures build/PRESET.
 configure() {
-    local packages=(cmake make gcc libc6-dev libsimde-dev)
-    local tests=(libcriterion-dev libpthreadpool-dev) bench=(g++ libbenchmark-dev libpthreadpool-dev)
+    local packages=(make libc6-dev libsimde-dev)
+    local tests=(libcriterion-dev libpthreadpool-dev) bench=(libbenchmark-dev libpthreadpool-dev)
     case $1 in
     release | onnxruntime | python) ;;
     dev) packages+=("${tests[@]}" python3-numpy) ;;
     bench) packages+=("${bench[@]}") ;;
     strict) packages+=("${tests[@]}" "${bench[@]}" python3-numpy) ;;
-    clang) packages+=(clang-19) ;;
-    avx512) packages+=("${tests[@]}" clang-19 python3-numpy) ;;
-    asan | tsan | fuzz) packages+=("${tests[@]}" clang-19 libclang-rt-19-dev llvm-19) ;;
-    aarch64) packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user) ;;
+    clang) packages+=(clang-22) ;;
+    avx512) packages+=("${tests[@]}" clang-22 python3-numpy) ;;
+    asan | tsan | fuzz) packages+=("${tests[@]}" clang-22 libclang-rt-22-dev llvm-22) ;;
+    aarch64) packages+=(qemu-user) ;;
     *) packages+=(libpthreadpool-dev) ;;
     esac
     need_packages "${packages[@]}"
-    [[ $1 != aarch64 ]] || unpack_aarch64_sysroot >&2
+    if [[ $1 == aarch64 ]]; then
+        unpack_aarch64_sysroot >&2
+        local -x CMAKE_PROGRAM_PATH
+        CMAKE_PROGRAM_PATH=$(conda_env aarch64)/bin
+    fi
     (cd "$root" && cmake --preset "$1" >/dev/null) || die "could not configure the $1 build"
 }
 

@@ -2,7 +2,9 @@
 import { readFileSync } from "node:fs";
 import { WASI } from "node:wasi";
 
-const wasi = new WASI({ version: "preview1", env: process.env, returnOnExit: true });
-const imports = { wasi_snapshot_preview1: wasi.wasiImport };
-const { instance } = await WebAssembly.instantiate(readFileSync(process.argv[2]), imports);
+if (parseInt(process.versions.node) < 26) throw new Error(`needs Node.js 26, not ${process.version}`);
+
+const wasi = new WASI({ version: "preview1", env: process.env });
+const program = readFileSync(process.argv[2]);
+const { instance } = await WebAssembly.instantiate(program, wasi.getImportObject());
 process.exitCode = wasi.start(instance);

@@ -4,7 +4,6 @@
 
 #include <convpool/status.h>
 
-#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct cvp_buffer {

@@ -2,6 +2,8 @@
 #ifndef CVP_BASE_COMPILER_H
 #define CVP_BASE_COMPILER_H
 
+#include <stddef.h>
+
 #define CVP_INLINE static inline __attribute__((always_inline))
 #define CVP_NOINLINE __attribute__((noinline))
 
@@ -15,16 +17,11 @@
 #define CVP_UNROLL _Pragma("GCC unroll 32")
 #endif
 
-/** Ends a function after a switch that handles every value of its enumeration. */
-#define CVP_UNREACHABLE() __builtin_unreachable()
-
 /** States an invariant for the optimiser and the static analyser. UBSan checks it. */
-#define CVP_ASSUME(condition) ((condition) ? (void)0 : CVP_UNREACHABLE())
+#define CVP_ASSUME(condition) ((condition) ? (void)0 : unreachable())
 
 /** Into the second-level cache. The address need not be valid. */
 #define CVP_PREFETCH_L2(address) __builtin_prefetch(address, 0, 2)
-
-#define CVP_MULTIPLY_OVERFLOWS(a, b, product) __builtin_mul_overflow(a, b, product)
 
 __extension__ typedef __int128 cvp_int128;
 

@@ -28,7 +28,7 @@ cvp_status cvp_check_size(const char *name, int64_t value, int64_t least, cvp_er
 cvp_status cvp_check_sizes(const char *name, const int64_t *values, int count, int64_t least,
                            cvp_error *error) {
     for (int i = 0; i < count; i++) {
-        if (cvp_check_size(name, values[i], least, NULL) == CVP_OK)
+        if (cvp_check_size(name, values[i], least, nullptr) == CVP_OK)
             continue;
         char entry[64];
         (void)snprintf(entry, sizeof entry, "%s[%d]", name, i);

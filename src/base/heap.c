@@ -11,9 +11,10 @@ typedef struct cvp_heap_block {
 void *cvp_heap_copy(cvp_heap *heap, const void *items, int64_t count, int64_t spare,
                     size_t item_bytes) {
     const int64_t bytes = cvp_times(count + spare, (int64_t)item_bytes);
-    block *fresh = (uint64_t)bytes < SIZE_MAX / 2 ? calloc(1, sizeof *fresh + (size_t)bytes) : NULL;
+    block *fresh =
+        (uint64_t)bytes < SIZE_MAX / 2 ? calloc(1, sizeof *fresh + (size_t)bytes) : nullptr;
     if (!fresh)
-        return NULL;
+        return nullptr;
     fresh->older = heap->newest;
     heap->newest = fresh;
     return items ? memcpy(fresh->items, items, (size_t)count * item_bytes) : fresh->items;

@@ -13,7 +13,7 @@ void *cvp_heap_copy(cvp_heap *heap, const void *items, int64_t count, int64_t sp
                     size_t item_bytes);
 
 static inline void *cvp_heap_take(cvp_heap *heap, int64_t count, size_t item_bytes) {
-    return cvp_heap_copy(heap, NULL, count, 0, item_bytes);
+    return cvp_heap_copy(heap, nullptr, count, 0, item_bytes);
 }
 
 void cvp_heap_free(cvp_heap *heap);

@@ -6,7 +6,7 @@
 
 #include <convpool/tensor.h>
 
-#include <stdbool.h>
+#include <stdckdint.h>
 #include <stdint.h>
 
 /** Every tensor is handled as a volume: depth, height, width. */
@@ -47,7 +47,7 @@ static const int64_t CVP_HUGE = INT64_C(1) << 60;
 /** The saturating product of non-negative sizes. */
 static inline int64_t cvp_times(int64_t a, int64_t b) {
     int64_t product;
-    return CVP_MULTIPLY_OVERFLOWS(a, b, &product) ? CVP_HUGE : cvp_min(product, CVP_HUGE);
+    return ckd_mul(&product, a, b) ? CVP_HUGE : cvp_min(product, CVP_HUGE);
 }
 /** Saturates, so that a size past the address space can neither be allocated nor pass a check. */
 static inline size_t cvp_as_size(int64_t bytes) {

@@ -9,8 +9,6 @@
 
 #include <convpool/tensor.h>
 
-#include <stdbool.h>
-
 typedef struct cvp_type_traits {
     const char *name;
     int bytes;
@@ -57,7 +55,7 @@ CVP_INLINE void *cvp_advance(const void *array, cvp_type type, ptrdiff_t at) {
         CVP_TYPE_CASE(CVP_BF16, constant, __VA_ARGS__)                                             \
     case CVP_U8:                                                                                   \
     case CVP_I8:                                                                                   \
-    case CVP_I32: CVP_UNREACHABLE();                                                               \
+    case CVP_I32: unreachable();                                                                   \
     }
 #define CVP_TYPE_CASE(value, constant, ...)                                                        \
     case value: {                                                                                  \

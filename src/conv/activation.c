@@ -6,7 +6,7 @@ enum { LAST_ACTIVATION = CVP_ERF };
 
 cvp_epilogue cvp_activation_epilogue(const cvp_activation *activation, float operand[CVP_BLOCK]) {
     switch (activation->kind) {
-    case CVP_IDENTITY: return (cvp_epilogue){0};
+    case CVP_IDENTITY: return (cvp_epilogue){};
     case CVP_RELU: return (cvp_epilogue){.clamps = true, .min = 0, .max = INFINITY};
     case CVP_CLAMP:
         return (cvp_epilogue){.clamps = true, .min = activation->min, .max = activation->max};
@@ -26,7 +26,7 @@ cvp_epilogue cvp_activation_epilogue(const cvp_activation *activation, float ope
     case CVP_HARD_SWISH: return (cvp_epilogue){.curve = CVP_CURVE_HARD_SWISH};
     case CVP_GELU: return (cvp_epilogue){.curve = CVP_CURVE_GELU};
     }
-    CVP_UNREACHABLE();
+    unreachable();
 }
 
 cvp_status cvp_check_activation(const cvp_activation *activation, int64_t channels,

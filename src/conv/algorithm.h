@@ -101,6 +101,8 @@ typedef struct cvp_algorithm {
     bool transforms;
     /** Whether it multiplies through the problem's product. The others take only float32. */
     bool uses_gemm;
+    /** Whether it makes up for the zero point of bytes itself. For the others, the bias does. */
+    bool compensates;
     /**
      * Picks its best recipe and estimates the cycles for one image and one phase of what its
      * weights cover. INFINITY means that it does not apply. A recipe must run at any batch and

@@ -5,7 +5,7 @@
 
 /** Blocked, and float32 unless `src` is 8-bit. */
 static cvp_view padded_copy(const cvp_view *src, int64_t channels, const int64_t size[CVP_AXES]) {
-    cvp_view view = cvp_blocked_scratch(NULL, channels, size);
+    cvp_view view = cvp_blocked_scratch(nullptr, channels, size);
     view.image_stride = cvp_times(cvp_blocks(channels), view.block_stride);
     view.type = cvp_is_quantized(src->type) ? src->type : CVP_F32;
     view.zero_point = src->zero_point;
@@ -43,7 +43,7 @@ void cvp_schedule_border(cvp_method *method) {
     const int64_t outputs = cvp_split_longest(&grid->split[CVP_GRID_CHANNEL]) + p->out_channels - 1,
                   channels = channels_read(method, 0, outputs).end +
                              (method->algorithm->spans_groups ? CVP_BLOCK : 0);
-    cvp_arena arena = {0};
+    cvp_arena arena = {};
     cvp_take(&arena, grid->scratch_bytes, 1);
     method->border_offset = arena.used;
     cvp_take(&arena,

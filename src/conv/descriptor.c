@@ -58,7 +58,7 @@ cvp_status cvp_check_conv(const cvp_conv_desc *desc, cvp_layer *layer, cvp_error
     const cvp_shape dst = cvp_output_shape(&src, desc->out_channels, layer->axis);
     CVP_TRY(cvp_describe_tensor("src", &src, desc->type, desc->src, &layer->src, error));
     layer->desc = *desc;
-    layer->desc.algorithm = layer->desc.operands = NULL;
+    layer->desc.algorithm = layer->desc.operands = nullptr;
     if (!desc->mixed_types)
         layer->desc.dst_type = layer->desc.weight_type = desc->type;
     CVP_TRY(cvp_check_type("dst_type", layer->desc.dst_type, error));

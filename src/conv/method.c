@@ -4,7 +4,7 @@
 static const cvp_teamwork *teamwork_of(const cvp_method *method, int64_t workers) {
     const bool possible = workers > 1 && !method->posed.rewrite.overlap_adds &&
                           !method->posed.bordered && method->posed.problem.batch > 0;
-    return possible ? method->algorithm->teamwork : NULL;
+    return possible ? method->algorithm->teamwork : nullptr;
 }
 
 /** Past this, a team shares its scratch. */

@@ -55,7 +55,7 @@ void cvp_schedule_overlap_add(cvp_method *method) {
     }
     grid->split[CVP_GRID_IMAGE] = cvp_split_by(problem->batch, 1, 1);
     grid->split[CVP_GRID_CHANNEL] = cvp_split_by(method->posed.dst.channels, CVP_BLOCK, CVP_BLOCK);
-    cvp_arena arena = {0};
+    cvp_arena arena = {};
     lay_out(&arena, method);
     grid->scratch_bytes = arena.used;
 }
@@ -74,7 +74,7 @@ static void multiply_rows(const cvp_method *method, const cvp_job *whole, int64_
             const cvp_range channels = cvp_split_part(&split[CVP_GRID_CHANNEL], part);
             cvp_job job = *whole;
             job.dst = *rows;
-            job.epilogue = (cvp_epilogue){0};
+            job.epilogue = (cvp_epilogue){};
             job.axis[2] = cvp_pointwise_axis(cvp_min(pixels, rows->size[2] - x));
             cvp_select(&job.src, 2, first_input + x, job.axis[2].out, 1);
             cvp_select(&job.dst, 2, x, job.axis[2].out, 1);

@@ -55,18 +55,6 @@ static void find_balance(const cvp_weights *weights, const cvp_method *method, i
             balance[c] = fmaxf(balance[c] / 4 / sqrtf((float)(outputs * taps)), FLT_MIN);
 }
 
-/** A product on bytes leaves their zero point in, which adds that times the sum of the weights. */
-static void compensate(const cvp_filter *filter, int zero, int64_t count, uint32_t *bias,
-                       float *scratch) {
-    cvp_copy_taps(filter, CVP_BLOCK, scratch);
-    uint32_t sums[CVP_BLOCK] = {0};
-    for (int64_t term = 0; term < filter->in_channels * cvp_volume(filter->taps); term++)
-        for (int lane = 0; lane < CVP_BLOCK; lane++)
-            sums[lane] += (uint32_t)(int32_t)*scratch++;
-    for (int64_t lane = 0; lane < count; lane++)
-        bias[lane] -= (uint32_t)zero * sums[lane];
-}
-
 static void pack_bias(const cvp_weights *weights, const cvp_packed_layout *layout, const void *bias,
                       float *body) {
     const cvp_conv_desc *desc = &weights->layer->desc;
@@ -100,7 +88,7 @@ static void pack_set(const cvp_weights *weights, const cvp_method *method, int64
     const cvp_packed_layout *packed = &method->packed;
     const cvp_posed *posed = &method->posed;
     float *balance =
-        packed->balance_floats ? (float *)(body + cvp_balance_offset(packed, set)) : NULL;
+        packed->balance_floats ? (float *)(body + cvp_balance_offset(packed, set)) : nullptr;
     if (balance)
         find_balance(weights, method, set, balance, scratch);
     for (int64_t channel = 0; channel < packed->weight_channels; channel += CVP_BLOCK) {
@@ -117,13 +105,13 @@ static void pack_set(const cvp_weights *weights, const cvp_method *method, int64
                                             body + cvp_weights_offset(packed, set, tap_set++),
                                             scratch + block_floats(weights->layer));
                     if (packed->bias_sets > 1)
-                        compensate(&filter,
-                                   cvp_operand_zero(posed->problem.gemm, &posed->problem.src),
-                                   cvp_min(CVP_BLOCK, packed->weight_channels - channel),
-                                   (uint32_t *)body +
-                                       tap_set * packed->channel_sets * packed->bias_floats +
-                                       set * packed->bias_channels + channel,
-                                   scratch + block_floats(weights->layer));
+                        cvp_compensate(&filter,
+                                       cvp_operand_zero(posed->problem.gemm, &posed->problem.src),
+                                       cvp_min(CVP_BLOCK, packed->weight_channels - channel),
+                                       (uint32_t *)body +
+                                           tap_set * packed->channel_sets * packed->bias_floats +
+                                           set * packed->bias_channels + channel,
+                                       scratch + block_floats(weights->layer));
                 }
     }
 }

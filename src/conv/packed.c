@@ -80,8 +80,9 @@ cvp_status cvp_lay_out_packed(const cvp_layer *layer, cvp_method *method, cvp_er
         packed->tap_sets[a] = desc->transposed ? cvp_tap_sets(&posed->axis[a]) : 1;
     if (posed->rewrite.overlap_adds)
         packed->tap_sets[2] = 1;
-    packed->bias_sets =
-        1 + (cvp_is_quantized(posed->problem.gemm->operands) ? cvp_volume(packed->tap_sets) : 0);
+    const bool compensated =
+        cvp_is_quantized(posed->problem.gemm->operands) && !method->algorithm->compensates;
+    packed->bias_sets = 1 + (compensated ? cvp_volume(packed->tap_sets) : 0);
     const int64_t floats =
         cvp_times(packed->bias_sets, packed->bias_floats) + packed->balance_floats;
     const int64_t bytes = cvp_times(

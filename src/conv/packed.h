@@ -18,7 +18,7 @@ typedef struct cvp_packed_header {
     /** Of the members above. */
     uint64_t checksum;
 } cvp_packed_header;
-_Static_assert(sizeof(cvp_packed_header) == CVP_CACHE_LINE, "the weights follow it, aligned");
+static_assert(sizeof(cvp_packed_header) == CVP_CACHE_LINE, "the weights follow it, aligned");
 
 /** Fills in `method->packed`. */
 cvp_status cvp_lay_out_packed(const cvp_layer *layer, cvp_method *method, cvp_error *error);

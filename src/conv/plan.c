@@ -15,11 +15,12 @@
 #include <strings.h>
 
 static const cvp_algorithm *const algorithms[] = {&cvp_direct,    &cvp_tapwise, &cvp_winograd,
-                                                  &cvp_depthwise, &cvp_planar,  &cvp_stencil};
+                                                  &cvp_depthwise, &cvp_planar,  &cvp_stencil,
+                                                  &cvp_lanewise};
 enum { ALGORITHM_COUNT = sizeof algorithms / sizeof *algorithms };
 
 const char *cvp_conv_algorithm_name(int index) {
-    return index >= 0 && index < ALGORITHM_COUNT ? algorithms[index]->name : NULL;
+    return index >= 0 && index < ALGORITHM_COUNT ? algorithms[index]->name : nullptr;
 }
 
 /** What the caller asks for; NULL where the cost model chooses. */
@@ -104,7 +105,7 @@ static void try_algorithms(cvp_conv *conv, const cvp_posed *posed, wishes wished
              !cvp_is_integer_layer(&conv->layer)) ||
             (cvp_is_narrow(problem->gemm) && !algorithm->uses_gemm))
             continue;
-        cvp_recipe recipe = {0};
+        cvp_recipe recipe = {};
         const double cycles = estimate(&conv->layer, posed, algorithm, &recipe);
         const cvp_suitability suits = cycles < INFINITY
                                           ? cvp_suits(&conv->layer, problem, algorithm, &recipe)
@@ -153,13 +154,13 @@ cvp_status cvp_plan_conv(const cvp_conv_desc *desc, cvp_conv_options options, cv
                          cvp_error *error) {
     CVP_TRY(cvp_check_conv(desc, &conv->layer, error));
     conv->layer.varying_zero_point = options.varying_zero_point;
-    cvp_posed posed = {0};
+    cvp_posed posed = {};
     cvp_problem *problem = &posed.problem;
     CVP_TRY(cvp_select_kernels(desc->isa, &problem->kernels, error));
     problem->machine = options.machine ? options.machine : cvp_machine_for(problem->kernels);
     problem->weight_price = options.weight_price / (double)cvp_max(desc->batch, 1);
     cvp_set_bounds(&conv->layer, problem);
-    wishes wished = {0};
+    wishes wished = {};
     CVP_TRY(read_forced(desc, problem, &wished.algorithm, error));
     CVP_TRY(read_operands(desc->operands, &wished.operands, error));
 
@@ -233,7 +234,7 @@ cvp_status cvp_publish_conv(const cvp_conv *draft, cvp_conv **conv, cvp_error *e
 cvp_status cvp_conv_create(const cvp_conv_desc *desc, cvp_conv **conv, cvp_error *error) {
     CVP_REQUIRE(conv, error);
     cvp_conv draft;
-    CVP_TRY(cvp_plan_conv(desc, (cvp_conv_options){0}, &draft, error));
+    CVP_TRY(cvp_plan_conv(desc, (cvp_conv_options){}, &draft, error));
     return cvp_publish_conv(&draft, conv, error);
 }
 
@@ -257,7 +258,7 @@ double cvp_method_cycles(const cvp_conv *conv, int index) {
     cvp_posed posed = method->posed;
     memcpy(posed.problem.forced_tile, method->recipe.outputs, sizeof method->recipe.outputs);
     return (double)conv->layer.desc.batch *
-           estimate(&conv->layer, &posed, method->algorithm, &(cvp_recipe){0});
+           estimate(&conv->layer, &posed, method->algorithm, &(cvp_recipe){});
 }
 
 double cvp_conv_cycles(const cvp_conv *conv) { return cvp_method_cycles(conv, 0); }
@@ -305,6 +306,7 @@ cvp_status cvp_conv_check_packed(const cvp_conv *conv, const void *packed, size_
 const char *cvp_conv_packed_algorithm(const cvp_conv *conv, const void *packed) {
     cvp_packed_header header;
     const cvp_method *method;
-    return cvp_open_packed(conv, packed, SIZE_MAX, &header, &method, NULL) == CVP_OK ? method->name
-                                                                                     : NULL;
+    return cvp_open_packed(conv, packed, SIZE_MAX, &header, &method, nullptr) == CVP_OK
+               ? method->name
+               : nullptr;
 }

@@ -71,7 +71,7 @@ static void pose_overlap_add(cvp_problem *p, const cvp_axis *width) {
     p->axis[2] = cvp_pointwise_axis(width->in);
     p->out_channels *= width->taps;
     const int64_t size[CVP_AXES] = {p->axis[0].out, p->axis[1].out, width->in};
-    p->dst = cvp_pixel_scratch(NULL, p->out_channels, size);
+    p->dst = cvp_pixel_scratch(nullptr, p->out_channels, size);
     p->curve = p->residual = p->requantizes = false;
 }
 
@@ -122,7 +122,7 @@ void cvp_pose(const cvp_layer *layer, cvp_rewrite rewrite, cvp_posed *posed) {
 int cvp_list_rewrites(const cvp_layer *layer, cvp_rewrite rewrites[CVP_MOST_REWRITES]) {
     const cvp_conv_desc *desc = &layer->desc;
     int count = 0;
-    rewrites[count++] = (cvp_rewrite){0};
+    rewrites[count++] = (cvp_rewrite){};
     /* A dilation of 2 adds too little to a box's halo to be worth a second search. */
     for (int a = 0; a < 2 && !desc->transposed && desc->border == CVP_BORDER_ZERO; a++)
         if (layer->axis[a].dilation > 2)

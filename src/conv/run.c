@@ -111,7 +111,7 @@ static void follow(const invocation *call, const cvp_range box[CVP_GRID_AXES]) {
         done[CVP_GRID_SPACE + a] =
             (cvp_range){range.begin * step, cvp_min(range.end * step, posed->dst.size[a])};
     }
-    call->extras.follower->task(call->extras.follower->context, done, NULL);
+    call->extras.follower->task(call->extras.follower->context, done, nullptr);
 }
 
 static void run_task(const void *context, const cvp_range box[CVP_GRID_AXES], void *scratch) {
@@ -225,19 +225,19 @@ cvp_status cvp_run_conv(const cvp_conv *conv, const cvp_conv_args *args, cvp_con
     cvp_team team =
         cvp_grid_team(&method->grid, method->posed.problem.machine, args->workspace, executor);
     cvp_split split[CVP_GRID_AXES];
-    call.team = cvp_works_as_team(method, &team, split) ? &team : NULL;
+    call.team = cvp_works_as_team(method, &team, split) ? &team : nullptr;
     call.extras = extras;
     if (extras.follower && !call.team && can_follow(extras.follower, &method->grid, split))
         extras.follower->done = true;
     else
-        call.extras.follower = NULL;
+        call.extras.follower = nullptr;
     cvp_run_boxes(call.team ? &(cvp_team){.workers = 1} : &team, split, run_task, &call);
     return CVP_OK;
 }
 
 cvp_status cvp_conv_run(const cvp_conv *conv, const cvp_conv_args *args,
                         const cvp_executor *executor, cvp_error *error) {
-    return cvp_run_conv(conv, args, (cvp_conv_extras){0}, executor, error);
+    return cvp_run_conv(conv, args, (cvp_conv_extras){}, executor, error);
 }
 
 static cvp_status pack_and_run(const cvp_conv *conv, const void *weights, const void *bias,

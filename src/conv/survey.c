@@ -89,11 +89,11 @@ bool cvp_needs_direct_sum(const cvp_weights *weights, const cvp_posed *posed, fl
     const int64_t taps = cvp_tap_count(weights->layer->axis), floats = inputs * taps * CVP_BLOCK;
     float *block = scratch, *peaks = scratch + floats;
     for (int64_t group = 0; group < desc->groups; group++) {
-        int64_t verdicts[HAND_MADE + 1] = {0};
+        int64_t verdicts[HAND_MADE + 1] = {};
         memset(peaks, 0, (size_t)floats * sizeof *peaks);
         for (int64_t first = 0; first < outputs; first += CVP_BLOCK) {
             const int64_t count = cvp_min(outputs - first, CVP_BLOCK);
-            cvp_gather_filters(weights, NULL, group * outputs + first, count, block);
+            cvp_gather_filters(weights, nullptr, group * outputs + first, count, block);
             weights->kernels->magnitude_floats(peaks, block, 1, floats);
             for (int64_t lane = 0; lane < count; lane++)
                 verdicts[judge_filter(block + lane, inputs, taps)]++;

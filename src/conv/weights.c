@@ -12,7 +12,7 @@ static cvp_status refuse_weight(const cvp_layer *layer, int64_t index, cvp_error
     const int64_t whole = d->transposed ? d->in_channels : d->out_channels;
     const int64_t grouped = (d->transposed ? d->out_channels : d->in_channels) / d->groups;
     const bool oi = d->weight_order == CVP_WEIGHTS_OI;
-    int64_t shape[CVP_MAX_RANK + 2] = {0};
+    int64_t shape[CVP_MAX_RANK + 2] = {};
     shape[oi ? 0 : d->rank + 1] = whole;
     shape[oi ? 1 : d->rank] = grouped;
     memcpy(shape + (oi ? 2 : 0), d->window.kernel, (size_t)d->rank * sizeof *shape);
@@ -95,12 +95,12 @@ void cvp_gather_filters(const cvp_weights *weights, const cvp_posed *posed, int6
         cvp_view to = cvp_blocked_scratch(block, count, from.size);
         cvp_select_channels(&from, (first + lane) % out, count - lane);
         cvp_select_channels(&to, lane, from.channels);
-        cvp_copy(weights->kernels, &from, &to, NULL);
+        cvp_copy(weights->kernels, &from, &to, nullptr);
         lane += from.channels;
     }
     if (!cvp_is_integer_layer(weights->layer) || !desc->weight_zero_point_count)
         return;
-    float zeros[CVP_BLOCK] = {0};
+    float zeros[CVP_BLOCK] = {};
     for (int64_t lane = 0; lane < count; lane++)
         zeros[lane] = (float)cvp_weight_zero_point(desc, (first + lane) % desc->out_channels);
     for (int64_t term = 0; term < cvp_gathered_terms(weights->layer, posed); term++)
@@ -112,9 +112,9 @@ double cvp_largest_integer_norm(const cvp_weights *weights, float *scratch) {
     const int64_t outputs = weights->layer->desc.out_channels;
     double largest = 0;
     for (int64_t first = 0; first < outputs; first += CVP_BLOCK) {
-        cvp_gather_filters(weights, NULL, first, cvp_min(outputs - first, CVP_BLOCK), scratch);
-        double norms[CVP_BLOCK] = {0};
-        for (int64_t term = 0; term < cvp_gathered_terms(weights->layer, NULL); term++)
+        cvp_gather_filters(weights, nullptr, first, cvp_min(outputs - first, CVP_BLOCK), scratch);
+        double norms[CVP_BLOCK] = {};
+        for (int64_t term = 0; term < cvp_gathered_terms(weights->layer, nullptr); term++)
             for (int lane = 0; lane < CVP_BLOCK; lane++)
                 norms[lane] += fabsf(scratch[term * CVP_BLOCK + lane]);
         for (int lane = 0; lane < CVP_BLOCK; lane++)

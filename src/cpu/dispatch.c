@@ -17,11 +17,11 @@ const cvp_kernels *cvp_find_kernels(cvp_isa isa) {
     for (const cvp_kernels *const *backend = cvp_backends; *backend; backend++)
         if ((*backend)->isa == isa && cvp_has_all(cvp_cpu_features(), (*backend)->features))
             return *backend;
-    return NULL;
+    return nullptr;
 }
 
 const cvp_gemm *cvp_select_gemm(const cvp_kernels *kernels, cvp_type operands, bool scaled) {
-    const cvp_gemm *best = NULL;
+    const cvp_gemm *best = nullptr;
     for (const cvp_gemm *const *gemm = kernels->gemms; *gemm; gemm++)
         if ((*gemm)->operands == operands && (*gemm)->scaled == scaled &&
             cvp_has_all(cvp_cpu_features(), (*gemm)->features) &&
@@ -32,7 +32,7 @@ const cvp_gemm *cvp_select_gemm(const cvp_kernels *kernels, cvp_type operands, b
 
 bool cvp_isa_available(cvp_isa isa) { return isa == CVP_ISA_AUTO || cvp_find_kernels(isa); }
 
-const char *cvp_isa_name(cvp_isa isa) { return (unsigned)isa <= LAST_ISA ? names[isa] : NULL; }
+const char *cvp_isa_name(cvp_isa isa) { return (unsigned)isa <= LAST_ISA ? names[isa] : nullptr; }
 
 static cvp_status parse(const char *what, const char *name, cvp_isa *isa, cvp_error *error) {
     for (int i = 0; i <= LAST_ISA; i++) {
@@ -62,7 +62,7 @@ cvp_status cvp_select_kernels(cvp_isa isa, const cvp_kernels **kernels, cvp_erro
     if (cap && *cap)
         CVP_TRY(parse("CONVPOOL_ISA", cap, &isa, error));
     /* The variable names a place in cvp_isa's order, which is that of the vectors' widths. */
-    *kernels = NULL;
+    *kernels = nullptr;
     for (int best = isa == CVP_ISA_AUTO ? LAST_ISA : (int)isa; best && !*kernels; best--)
         *kernels = cvp_find_kernels((cvp_isa)best);
     return *kernels ? CVP_OK : CVP_DECLINE(error, "isa: this build is compiled for a later CPU");

@@ -15,7 +15,7 @@ static unsigned saved_state(void) {
 
 /* Not through __builtin_cpu_supports, which knows too few, and not every toolchain links. */
 static cvp_features detect(void) {
-    unsigned first[4] = {0}, later[4] = {0}, latest[4] = {0};
+    unsigned first[4] = {}, later[4] = {}, latest[4] = {};
     __get_cpuid(1, first, first + 1, first + 2, first + 3);
     __get_cpuid_count(7, 0, later, later + 1, later + 2, later + 3);
     __get_cpuid_count(7, 1, latest, latest + 1, latest + 2, latest + 3);
@@ -54,7 +54,7 @@ cvp_features cvp_cpu_features(void) {
 
 static bool has(const char *name) {
     int present = 0;
-    return sysctlbyname(name, &present, &(size_t){sizeof present}, NULL, 0) == 0 && present;
+    return sysctlbyname(name, &present, &(size_t){sizeof present}, nullptr, 0) == 0 && present;
 }
 
 cvp_features cvp_cpu_features(void) {

@@ -20,7 +20,7 @@ cvp_status cvp_check_dims(const char *name, const cvp_ints *dims, int axes, bool
         return CVP_INVALID(error, "%s has rank %zu; must have rank %d", name, dims->count, axes);
     for (int axis = 0; axis < axes; axis++) {
         const int least = batched && axis == 0 ? 0 : 1;
-        if (cvp_check_size(name, dims->values[axis], least, NULL) != CVP_OK)
+        if (cvp_check_size(name, dims->values[axis], least, nullptr) != CVP_OK)
             return CVP_INVALID(error, "%s.shape[%d] is %" PRId64 "; must be from %d to 2^40", name,
                                axis, dims->values[axis], least);
     }

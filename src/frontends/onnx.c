@@ -55,7 +55,7 @@ static cvp_status read_attribute(const char *name, const cvp_ints *list, int cou
 /* All of the window but its kernel. */
 static cvp_status read_window(const cvp_onnx_node *node, int rank, cvp_window *window,
                               cvp_error *error) {
-    int64_t pads[2 * CVP_MAX_RANK] = {0};
+    int64_t pads[2 * CVP_MAX_RANK] = {};
     CVP_TRY(read_attribute("strides", &node->strides, rank, 1, window->stride, error));
     CVP_TRY(read_attribute("dilations", &node->dilations, rank, 1, window->dilation, error));
     CVP_TRY(read_attribute("pads", &node->pads, 2 * rank, 0, pads, error));

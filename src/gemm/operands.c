@@ -7,7 +7,7 @@ void cvp_narrow(const cvp_operand_format *format, cvp_narrowing pixels, int64_t 
     for (int64_t c = 0; c < channels; c += format->run_channels) {
         pixels.channels = (int)cvp_min(format->run_channels, channels - c);
         pixels.terms = (int)cvp_run_terms(gemm, pixels.channels);
-        pixels.balance = gemm->scaled ? format->balance + c : NULL;
+        pixels.balance = gemm->scaled ? format->balance + c : nullptr;
         (gemm->scaled ? format->kernels->narrow_scaled : format->kernels->narrow)(&pixels);
         pixels.src = cvp_advance(pixels.src, pixels.src_type,
                                  format->run_channels / CVP_BLOCK * pixels.block_stride);
@@ -29,13 +29,13 @@ static void narrow_row(const cvp_operand_format *format, const cvp_view *row, vo
 static void narrow_through_blocks(const cvp_operand_format *format, const cvp_view *row, void *dst,
                                   ptrdiff_t pitch) {
     enum { FLOATS = CVP_RUN_CHANNELS * CVP_BLOCK };
-    _Alignas(CVP_CACHE_LINE) float floats[FLOATS];
+    alignas(CVP_CACHE_LINE) float floats[FLOATS];
     const cvp_gemm *gemm = format->gemm;
     for (int64_t c = 0; c < row->channels; c += format->run_channels) {
         cvp_view run = *row;
         cvp_select_channels(&run, c, format->run_channels);
         cvp_operand_format rest = *format;
-        rest.balance = gemm->scaled ? format->balance + c : NULL;
+        rest.balance = gemm->scaled ? format->balance + c : nullptr;
         const int64_t most = CVP_RUN_CHANNELS / CVP_BLOCK / cvp_blocks(run.channels) * CVP_BLOCK;
         for (int64_t x = 0; x < run.size[2]; x += most) {
             const cvp_view blocks = cvp_blocked_scratch(

@@ -9,11 +9,13 @@
 #include <math.h>
 #include <stdlib.h>
 
+static_assert(offsetof(cvp_node, cleared) + sizeof(cvp_conv_node) == sizeof(cvp_node));
+
 enum { MOST_NODES = 1 << 20 };
 
 cvp_status cvp_graph_create(const cvp_graph_options *options, cvp_graph **graph, cvp_error *error) {
     CVP_REQUIRE(graph, error);
-    cvp_graph empty = {.options = options ? *options : (cvp_graph_options){0}};
+    cvp_graph empty = {.options = options ? *options : (cvp_graph_options){}};
     CVP_TRY(
         cvp_check_enum("precision", (int)empty.options.precision, CVP_REDUCED_PRECISION, error));
     CVP_TRY(cvp_select_kernels(empty.options.isa, &empty.kernels, error));
@@ -56,7 +58,8 @@ typedef struct addition {
 } addition;
 
 static void *keep(addition *a, const void *items, int64_t count, size_t item_bytes) {
-    void *copy = items ? cvp_heap_copy(&a->graph->heap, items, count, CVP_BLOCK, item_bytes) : NULL;
+    void *copy =
+        items ? cvp_heap_copy(&a->graph->heap, items, count, CVP_BLOCK, item_bytes) : nullptr;
     a->out_of_memory |= items && !copy;
     return copy;
 }
@@ -168,9 +171,9 @@ static cvp_status add_conv(addition *a) {
     conv->bias = keep(a, conv->bias, desc->out_channels,
                       cvp_type_bytes(integer ? CVP_I32 : desc->weight_type));
     desc->weight_scales =
-        keep(a, scaled ? desc->weight_scales : NULL, desc->weight_scale_count, sizeof(float));
+        keep(a, scaled ? desc->weight_scales : nullptr, desc->weight_scale_count, sizeof(float));
     desc->weight_zero_points =
-        keep(a, integer ? desc->weight_zero_points : NULL, desc->weight_zero_point_count, 1);
+        keep(a, integer ? desc->weight_zero_points : nullptr, desc->weight_zero_point_count, 1);
     if (a->vertex->node.input_count > 1 && input_of(a, 1)->type != a->source->type)
         return CVP_INVALID(a->error, "inputs[1] must have the type of inputs[0]");
     return CVP_OK;
@@ -184,7 +187,7 @@ static cvp_status add_pool(addition *a) {
     cvp_shape shape = roomy_shape(a->source, &pool->window);
     /* The window is checked before any arithmetic on it. */
     if (!pool->adaptive)
-        CVP_TRY(cvp_resolve_window(&shape, &pool->window, CVP_FLOOR, NULL,
+        CVP_TRY(cvp_resolve_window(&shape, &pool->window, CVP_FLOOR, nullptr,
                                    (cvp_axis[CVP_AXES]){{0}}, a->error));
     const cvp_pool_desc desc = cvp_node_pool(pool, &shape, a->source->type);
     a->vertex->type = desc.dst_type;
@@ -206,7 +209,7 @@ static cvp_status add_affine(addition *a) {
     cvp_affine_node *n = &v->node.affine;
     const bool batch = v->node.kind == CVP_NODE_BATCH_NORM;
     if (!batch)
-        n->means = n->variances = NULL;
+        n->means = n->variances = nullptr;
     else if (!n->means || !n->variances)
         return CVP_INVALID(a->error, "affine.%s is NULL", n->means ? "variances" : "means");
     if (n->count != 1 && n->count != v->channels && (n->scales || n->shifts || batch))
@@ -250,7 +253,7 @@ static cvp_status add_affine(addition *a) {
 static cvp_status add_activation(addition *a) {
     cvp_activation *activation = &a->vertex->node.activation;
     CVP_TRY(cvp_check_activation(activation, a->vertex->channels, a->error));
-    activation->slopes = keep(a, activation->kind == CVP_PRELU ? activation->slopes : NULL,
+    activation->slopes = keep(a, activation->kind == CVP_PRELU ? activation->slopes : nullptr,
                               a->vertex->channels, sizeof(float));
     return CVP_OK;
 }
@@ -338,7 +341,7 @@ static cvp_status add_kind(addition *a) {
     case CVP_NODE_QUANTIZE:
     case CVP_NODE_DEQUANTIZE: return add_quantize(a);
     }
-    CVP_UNREACHABLE();
+    unreachable();
 }
 
 static cvp_status make_room(cvp_graph *graph, cvp_error *error) {

@@ -21,7 +21,7 @@ static cvp_conv_desc describe_node(const cvp_draft *d, int vertex, cvp_type type
 static double blocked_cycles(cvp_conv_desc desc) {
     desc.src.layout = desc.dst.layout = CVP_BLOCKED;
     cvp_conv draft;
-    return cvp_plan_conv(&desc, (cvp_conv_options){0}, &draft, NULL) == CVP_OK
+    return cvp_plan_conv(&desc, (cvp_conv_options){}, &draft, nullptr) == CVP_OK
                ? cvp_conv_cycles(&draft)
                : INFINITY;
 }
@@ -74,7 +74,7 @@ static void find_pack(const cvp_graph *graph, cvp_step *step, const cvp_conv_des
         const cvp_conv_desc *theirs = &pack->conv->layer.desc;
         cvp_conv draft;
         if (theirs->transposed != desc->transposed || theirs->weight_type != desc->weight_type ||
-            cvp_replan_conv(pack->conv, desc, &draft, NULL) != CVP_OK)
+            cvp_replan_conv(pack->conv, desc, &draft, nullptr) != CVP_OK)
             continue;
         const double cycles = cvp_method_cycles(&draft, pack->method);
         if ((step->pack && cycles >= least) ||
@@ -112,7 +112,7 @@ static double count_packed_bytes(const cvp_draft *d, double weight_price) {
             continue;
         const cvp_conv_desc desc = describe_step(d, step);
         cvp_conv draft;
-        if (draft_conv(step, &desc, weight_price, &draft, NULL) == CVP_OK)
+        if (draft_conv(step, &desc, weight_price, &draft, nullptr) == CVP_OK)
             bytes += (double)draft.packed_bytes;
     }
     return bytes;
@@ -171,7 +171,7 @@ static cvp_status add_pack(const cvp_draft *d, cvp_step *step, cvp_error *error)
         return status;
     }
     const cvp_method *method;
-    cvp_open_packed(step->conv, pack->data, bytes, &(cvp_packed_header){0}, &method, NULL);
+    cvp_open_packed(step->conv, pack->data, bytes, &(cvp_packed_header){}, &method, nullptr);
     pack->method = (int)(method - step->conv->method);
     step->pack = *packs = pack;
     graph->packed_bytes += bytes;

@@ -70,14 +70,14 @@ typedef enum stage_part { AFFINE, OTHER, ACTIVATION, NOTHING } stage_part;
 
 /** The stage that can take a part next, which may be a new one; or NULL. */
 static cvp_map_stage *open_stage(cvp_step *step, stage_part wanted) {
-    cvp_map_stage *last = step->stage_count ? &step->stage[step->stage_count - 1] : NULL;
+    cvp_map_stage *last = step->stage_count ? &step->stage[step->stage_count - 1] : nullptr;
     if (last && wanted == NOTHING)
         return last;
     if (last && last->activation.kind == CVP_IDENTITY &&
         (wanted == ACTIVATION || last->other.home == CVP_NONE))
         return last;
     if (step->stage_count == (step->kind == CVP_STEP_MAP ? CVP_MOST_STAGES : 1))
-        return NULL;
+        return nullptr;
     step->stage[step->stage_count] = (cvp_map_stage){.other = NO_OPERAND};
     return &step->stage[step->stage_count++];
 }
@@ -105,7 +105,7 @@ static cvp_step *add_map(lowering *l, cvp_operand src, cvp_operand dst) {
     cvp_step *step = add_step(l, CVP_STEP_MAP, src, dst);
     if (src.scale != 1)
         compose(l, open_stage(step, AFFINE), l->plan->homes[dst.home].shape.channels, &src.scale,
-                &(float){0}, 0);
+                &(float){}, 0);
     return step;
 }
 
@@ -148,22 +148,22 @@ static cvp_step *open_step(const lowering *l, cvp_value value) {
     const cvp_home *home = &l->plan->homes[value], *result = &l->plan->homes[l->index];
     if (l->draft->readers[value] != 1 || home->writer == CVP_NONE ||
         !cvp_same_shape(&home->shape, &result->shape))
-        return NULL;
+        return nullptr;
     cvp_step *step = &l->plan->steps[home->writer];
     if (step->kind != CVP_STEP_CONV)
-        return step->kind == CVP_STEP_MAP ? step : NULL;
+        return step->kind == CVP_STEP_MAP ? step : nullptr;
     if (step->stage_count && step->stage->other.home != CVP_NONE &&
         !suits_as_residual(l, step->stage->other.home))
-        return NULL;
+        return nullptr;
     const bool writable = is_integer_conv(l, step) ? cvp_type_bytes(result->type) != 2
                                                    : !cvp_is_quantized(result->type);
-    return writable ? step : NULL;
+    return writable ? step : nullptr;
 }
 
 /** Joins `step` if that is not NULL and has room for the part; or starts a map from `value`. */
 static cvp_map_stage *join_or_start(lowering *l, cvp_step *step, cvp_value value,
                                     stage_part wanted) {
-    cvp_map_stage *stage = step ? open_stage(step, wanted) : NULL;
+    cvp_map_stage *stage = step ? open_stage(step, wanted) : nullptr;
     if (!stage)
         return open_stage(add_map(l, read_through(l, value), plain(l->index)), wanted);
     write_to(l, step, plain(l->index));
@@ -175,7 +175,7 @@ static void lower_affine(lowering *l, cvp_value input) {
     const cvp_vertex *v = l->vertex;
     cvp_step *step = open_step(l, input);
     const float *earlier =
-        step && step->stage_count ? step->stage[step->stage_count - 1].scales : NULL;
+        step && step->stage_count ? step->stage[step->stage_count - 1].scales : nullptr;
     bool changes = false, moderate = true;
     for (int64_t c = 0; c < v->channels; c++) {
         const float scale = fabsf(v->scales[c] * (earlier ? earlier[c] : 1));
@@ -188,7 +188,7 @@ static void lower_affine(lowering *l, cvp_value input) {
     }
     /* Scales that are joined, to each other or to weights, must stay in range. */
     if (step && (!moderate || is_integer_conv(l, step)))
-        step = NULL;
+        step = nullptr;
     compose(l, join_or_start(l, step, input, AFFINE), v->channels, v->scales, v->shifts, 1);
 }
 
@@ -213,12 +213,12 @@ static void lower_binary(lowering *l, const cvp_value inputs[2]) {
     const footing on[] = {footing_on(l, inputs[0], inputs[1]), footing_on(l, inputs[1], inputs[0])};
     const int head = on[0] == on[1] ? inputs[1] > inputs[0] : on[1] > on[0];
     cvp_map_stage *stage = join_or_start(
-        l, on[head] >= JOINS_MAP ? open_step(l, inputs[head]) : NULL, inputs[head], OTHER);
+        l, on[head] >= JOINS_MAP ? open_step(l, inputs[head]) : nullptr, inputs[head], OTHER);
     stage->other = read_through(l, inputs[!head]);
     stage->multiplies = l->vertex->node.kind == CVP_NODE_MULTIPLY;
     if (on[head] == JOINS_CONV) {
         l->plan->homes[l->index].whole = true;
-        l->plan->homes[cvp_find_buffer(l->plan, stage->other.home, &(int64_t){0})].whole = true;
+        l->plan->homes[cvp_find_buffer(l->plan, stage->other.home, &(int64_t){})].whole = true;
     }
 }
 
@@ -291,7 +291,7 @@ static void lower_conv(lowering *l, cvp_value input) {
 
 static void lower_resize(lowering *l, cvp_value input) {
     const int reader = l->draft->reader[l->index];
-    int64_t factors[CVP_MAX_RANK] = {0};
+    int64_t factors[CVP_MAX_RANK] = {};
     if (l->draft->readers[l->index] == 1 && l->draft->vertices[reader].node.kind == CVP_NODE_CONV &&
         cvp_takes_upsampling(l->draft, reader, factors)) {
         memcpy(l->draft->vertices[reader].upsampling, factors, sizeof factors);
@@ -423,7 +423,7 @@ static void make_homes(const cvp_draft *d) {
             cvp_port *port = &plan->ports[v->slot + (output ? plan->graph->inputs : 0)];
             port->home = i;
             cvp_tensor_bytes(&d->shapes[i], v->type, (cvp_storage){.layout = v->node.port.layout},
-                             &port->bytes, NULL);
+                             &port->bytes, nullptr);
             (void)snprintf(port->name, sizeof port->name, "%sputs[%d]", input ? "in" : "out",
                            v->slot);
         }

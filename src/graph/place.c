@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 cvp_storage cvp_storage_of(const cvp_graph_plan *plan, int home) {
-    cvp_storage storage = {0};
+    cvp_storage storage = {};
     const cvp_home *buffer = &plan->homes[cvp_find_buffer(plan, home, &storage.first_channel)];
     storage.layout = buffer->layout;
     if (buffer->shape.channels > plan->homes[home].shape.channels)
@@ -104,7 +104,7 @@ static void list_tenants(const cvp_graph_plan *plan, tenant *tenants) {
         for (int k = 0; k < plan->passes[i].count * CVP_STEP_OPERANDS; k++) {
             const cvp_operand *operand = cvp_operand_of(
                 &plan->passes[i].steps[k / CVP_STEP_OPERANDS], k % CVP_STEP_OPERANDS);
-            cvp_home *home = operand ? &plan->homes[operand->buffer] : NULL;
+            cvp_home *home = operand ? &plan->homes[operand->buffer] : nullptr;
             if (!home || home->input != CVP_NONE || home->output != CVP_NONE)
                 continue;
             tenant *t = &tenants[operand->buffer];

@@ -27,7 +27,7 @@ cvp_status cvp_graph_plan_create(cvp_graph *graph, const cvp_shape *shapes, cvp_
     if (!fresh)
         return CVP_NO_MEMORY(error, "the plan");
     fresh->graph = graph;
-    cvp_heap heap = {0};
+    cvp_heap heap = {};
     cvp_draft draft = {
         fresh,
         cvp_heap_copy(&heap, graph->vertices, graph->count, 0, sizeof *draft.vertices),
@@ -76,5 +76,5 @@ size_t cvp_graph_workspace_bytes(const cvp_graph_plan *plan, int workers) {
 }
 
 const char *cvp_graph_pass(const cvp_graph_plan *plan, int index) {
-    return index >= 0 && index < plan->pass_count ? plan->passes[index].name : NULL;
+    return index >= 0 && index < plan->pass_count ? plan->passes[index].name : nullptr;
 }

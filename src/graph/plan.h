@@ -115,7 +115,7 @@ static inline cvp_operand *cvp_operand_of(const cvp_step *step, int index) {
                                  : index == 2 ? &step->extra
                                               : &step->stage[index - 3].other;
     return index < 3 + step->stage_count && operand->home != CVP_NONE ? (cvp_operand *)operand
-                                                                      : NULL;
+                                                                      : nullptr;
 }
 
 static inline bool cvp_reduces(const cvp_step *step) {

@@ -26,8 +26,7 @@ static cvp_status check_buffers(const cvp_frame *f, size_t workspace_bytes, cvp_
     return CVP_OK;
 }
 
-static void run_box(const void *context, const cvp_range box[CVP_GRID_AXES], void *scratch) {
-    (void)scratch;
+static void run_box(const void *context, const cvp_range box[CVP_GRID_AXES], void *) {
     const cvp_frame *f = context;
     for (const cvp_step *step = f->pass->steps; step < f->pass->steps + f->pass->count; step++)
         switch (step->kind) {
@@ -48,10 +47,10 @@ static cvp_status run_conv(const cvp_frame *f, cvp_follower *follower, void *scr
     const cvp_conv_args args = {
         .src = cvp_data_of(f, &step->src),
         .dst = cvp_data_of(f, &step->dst),
-        .residual = step->conv->layer.desc.residual ? cvp_data_of(f, &step->stage->other) : NULL,
+        .residual = step->conv->layer.desc.residual ? cvp_data_of(f, &step->stage->other) : nullptr,
         .packed = step->pack->data,
         .workspace = scratch};
-    cvp_conv_extras extras = {.follower = f->pass->count > 1 ? follower : NULL};
+    cvp_conv_extras extras = {.follower = f->pass->count > 1 ? follower : nullptr};
     if (step->extra.home != CVP_NONE) {
         const cvp_view zero = cvp_view_of(f, &step->extra, 0);
         const void *element = cvp_element(&zero, 0);
@@ -77,7 +76,7 @@ static cvp_status run_pass(const cvp_frame *f, const cvp_executor *executor, cvp
         CVP_TRY(run_conv(f, &rest, scratch, executor, error));
     if (!rest.done) {
         const cvp_team team =
-            cvp_grid_team(&pass->grid, cvp_machine_for(f->kernels), NULL, executor);
+            cvp_grid_team(&pass->grid, cvp_machine_for(f->kernels), nullptr, executor);
         cvp_run_boxes(&team, pass->grid.split, run_box, f);
     }
     for (const cvp_step *step = first; step < end; step++)

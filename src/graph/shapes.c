@@ -20,8 +20,8 @@ cvp_conv_desc cvp_node_conv(const cvp_conv_node *node, const cvp_shape *shape, c
     desc.residual = false;
     desc.isa = CVP_ISA_AUTO;
     desc.precision = CVP_FULL_PRECISION;
-    desc.activation = (cvp_activation){0};
-    desc.algorithm = desc.operands = NULL;
+    desc.activation = (cvp_activation){};
+    desc.algorithm = desc.operands = nullptr;
     memset(desc.tile, 0, sizeof desc.tile);
     return desc;
 }
@@ -60,7 +60,7 @@ cvp_pool_desc cvp_node_pool(const cvp_pool_desc *node, const cvp_shape *shape, c
 static cvp_status infer_pool(const cvp_pool_desc *node, cvp_type type, cvp_shape *shape,
                              cvp_error *error) {
     cvp_shape fitting = *shape;
-    bool vanishes[CVP_MAX_RANK] = {0};
+    bool vanishes[CVP_MAX_RANK] = {};
     for (int i = 0; i < shape->rank; i++) {
         vanishes[i] =
             !node->adaptive && overhang(node, i, shape->size[i]) >= node->window.stride[i];

@@ -66,8 +66,8 @@ static void upsample(const cvp_conv_desc *desc, const int64_t *factors, const fl
 static float *widen(cvp_heap *heap, const void *values, cvp_type type, int64_t count) {
     float *floats = cvp_heap_take(heap, count, sizeof *floats);
     if (floats && values)
-        cvp_tensor_convert(&(cvp_shape){1, 1, 1, {count}}, values, type, (cvp_storage){0}, floats,
-                           CVP_F32, (cvp_storage){0}, NULL, NULL);
+        cvp_tensor_convert(&(cvp_shape){1, 1, 1, {count}}, values, type, (cvp_storage){}, floats,
+                           CVP_F32, (cvp_storage){}, nullptr, nullptr);
     return floats;
 }
 
@@ -76,11 +76,11 @@ cvp_status cvp_pack_step(const cvp_conv_node *node, const cvp_step *step, void *
     if (!cvp_folds_weights(step))
         return cvp_conv_pack(step->conv, node->weights, node->bias, packed, error);
     const cvp_conv_desc *desc = &node->desc;
-    cvp_heap heap = {0};
+    cvp_heap heap = {};
     float *weights = widen(&heap, node->weights, desc->weight_type, cvp_count_weights(desc)),
           *bias = widen(&heap, node->bias, desc->weight_type, desc->out_channels),
           *folded = step->upsampling[0]
-                        ? widen(&heap, NULL, CVP_F32, step->conv->layer.weight_count)
+                        ? widen(&heap, nullptr, CVP_F32, step->conv->layer.weight_count)
                         : weights;
     if (!weights || !bias || !folded) {
         cvp_heap_free(&heap);

@@ -94,7 +94,7 @@ static inline cvp_sink cvp_sink_at(const cvp_sink *sink, int64_t first, ptrdiff_
 /** For a sum in several passes: the first adds bias and residual, and the last clamps. */
 CVP_INLINE cvp_sink cvp_sink_for_pass(const cvp_sink *sink, bool first, bool last) {
     cvp_sink pass = *sink;
-    pass.epilogue.bias = first ? sink->epilogue.bias : NULL;
+    pass.epilogue.bias = first ? sink->epilogue.bias : nullptr;
     pass.epilogue.residual = first ? sink->epilogue.residual : sink->data;
     pass.epilogue.clamps = last && sink->epilogue.clamps;
     return pass;

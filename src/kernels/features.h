@@ -2,7 +2,6 @@
 #ifndef CVP_KERNELS_FEATURES_H
 #define CVP_KERNELS_FEATURES_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 typedef uint32_t cvp_features;

@@ -20,7 +20,7 @@ typedef struct cvp_run {
  * then become 0. A row's result does not depend on the other rows. There are 1 to 2^31 rows and at
  * least one run, and no run is empty. Offsets count elements.
  *
- * Integer operands have int32 sums, which wrap. 8-bit weights are signed.
+ * Integer operands have int32 sums, which wrap, and an int32 bias. 8-bit weights are signed.
  *
  * If `scaled`, the operands are int16 that stand for floats: a run starts with a float32 scale in
  * place of two terms, in the source and for each lane of the weights. Its sum in int32, which the
@@ -69,9 +69,10 @@ enum { CVP_SOURCE_NORM = 32700, CVP_WEIGHT_NORM = 65400 };
 
 /**
  * Turns up to CVP_RUN_CHANNELS channels of some pixels into a run of operands for each. Channel c
- * of pixel i is element start + c / 16 * block_stride + c % 16, where start is starts[i], or
- * without those i * pixel_stride. Its run takes `terms` elements from i * pitch on, padded with
- * zeros. Integer operands come from 8-bit elements, or from whole floats that fit.
+ * of pixel i is element start + c / 16 * block_stride + c % 16, where start is
+ * i * pixel_stride, or in a scaled run with `starts` starts[i]. Its run takes `terms` elements from
+ * i * pitch on, padded with zeros. Integer operands come from 8-bit elements, or from whole floats
+ * that fit.
  *
  * A scaled run holds each channel times its `balance`, which is readable up to the end of a block.
  * A run with one Inf gets that as its scale; one with several, or with a NaN, gets NaN.
@@ -90,6 +91,12 @@ typedef struct cvp_narrowing {
 } cvp_narrowing;
 typedef void cvp_narrow_kernel(const cvp_narrowing *narrowing);
 
+/** Whether a pixel fits a word, and is operands but for their sign and padding. That is quick. */
+static inline bool cvp_is_short_pixel(cvp_type type, cvp_type operands, int64_t terms) {
+    return (type == operands || (cvp_is_quantized(type) && cvp_is_quantized(operands))) &&
+           terms * cvp_traits(operands).bytes <= (int64_t)sizeof(uint64_t);
+}
+
 enum { CVP_MOST_PANEL_REGISTERS = 4 };
 
 typedef struct cvp_gemm {
@@ -107,6 +114,8 @@ typedef struct cvp_gemm {
     int step_terms;
     cvp_gemm_pack_kernel *pack;
     cvp_gemm_kernel *multiply;
+    /** NULL unless the operands are bytes. */
+    const struct cvp_lanewise_kernels *lanewise;
     /** The cycles for one term of one block, at peak. */
     double block_cycles;
 } cvp_gemm;

@@ -5,6 +5,7 @@
 #include "kernels/conv.h"
 #include "kernels/gemm.h"
 #include "kernels/graph.h"
+#include "kernels/lanewise.h"
 #include "kernels/pool.h"
 #include "kernels/transfer.h"
 #include "kernels/winograd.h"

@@ -106,8 +106,9 @@ typedef struct cvp_transform {
     cvp_loop loop[CVP_AXES];
     ptrdiff_t src_step, dst_step;
     int points, length, begin, end;
-    /** Exact products and outputs are int32, and wrap. The sink then has only its data, and unless
-     * `shift` is 0, outputs are multiplied by `inverse` and shifted right by that. */
+    /** Exact inputs are int16, 32 to a block. Their products and outputs are int32, and wrap. The
+     * sink then has only its data, and unless `shift` is 0, outputs are multiplied by `inverse` and
+     * shifted right by that. */
     bool exact;
     uint32_t inverse;
     int shift;

@@ -21,8 +21,7 @@ static cvp_view crop(cvp_view view, const cvp_range box[CVP_GRID_AXES]) {
     return view;
 }
 
-static void convert_box(const void *context, const cvp_range box[CVP_GRID_AXES], void *scratch) {
-    (void)scratch;
+static void convert_box(const void *context, const cvp_range box[CVP_GRID_AXES], void *) {
     const conversion *c = context;
     const cvp_view src = crop(c->src, box), dst = crop(c->dst, box);
     cvp_copy(c->kernels, &src, &dst, c->epilogue);
@@ -73,6 +72,6 @@ cvp_status cvp_tensor_convert(const cvp_shape *shape, const void *src, cvp_type 
                                cvp_max(machine->convert_elements / channels, 128))},
         .cycles = (double)to.bytes / CVP_CACHE_LINE * machine->convert_line,
         .repeats = {machine->job, .channels_apart = true}};
-    cvp_grid_run(&grid, machine, convert_box, &c, NULL, executor);
+    cvp_grid_run(&grid, machine, convert_box, &c, nullptr, executor);
     return CVP_OK;
 }

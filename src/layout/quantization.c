@@ -41,7 +41,7 @@ cvp_requantization cvp_saturate_to(const cvp_tensor *dst) {
 const cvp_epilogue *cvp_recode(const cvp_tensor *src, const cvp_tensor *dst,
                                cvp_recoding *recoding) {
     if (!cvp_traits(src->view.type).integer && !cvp_traits(dst->view.type).integer)
-        return NULL;
+        return nullptr;
     const bool from_bytes = cvp_is_quantized(src->view.type),
                to_bytes = cvp_is_quantized(dst->view.type);
     const bool same_scale = from_bytes && to_bytes && src->storage.scale == dst->storage.scale;

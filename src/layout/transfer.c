@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static const cvp_epilogue NO_EPILOGUE = {0};
+static const cvp_epilogue NO_EPILOGUE = {};
 
 /** Below this, picking single channels out of an interleaved tensor beats transposing blocks. */
 enum { FEW_CHANNELS = 4 };
@@ -52,7 +52,7 @@ static void transfer(const cvp_kernels *kernels, const cvp_view *tensor, const c
                 continue;
             }
             cvp_epilogue here = *epilogue;
-            here.residual = epilogue->residual ? (const char *)epilogue->residual + at : NULL;
+            here.residual = epilogue->residual ? (const char *)epilogue->residual + at : nullptr;
             cvp_skip_channels(&here, c);
             (planar ? kernels->store_plane : kernels->store_block)(&patch, &here);
         }
@@ -117,9 +117,9 @@ void cvp_load(const cvp_kernels *kernels, const cvp_view *src, const int64_t sta
     if (!cvp_load_border(kernels, &from, start, &to))
         return;
     if (cvp_is_planar(scratch) && !cvp_is_planar(src) && src->channels > FEW_CHANNELS)
-        cvp_copy(kernels, &from, &to, NULL);
+        cvp_copy(kernels, &from, &to, nullptr);
     else
-        transfer(kernels, &from, &to, NULL);
+        transfer(kernels, &from, &to, nullptr);
 }
 
 void cvp_store(const cvp_kernels *kernels, const cvp_view *scratch, const cvp_view *dst,
@@ -133,7 +133,7 @@ void cvp_store(const cvp_kernels *kernels, const cvp_view *scratch, const cvp_vi
 void cvp_copy(const cvp_kernels *kernels, const cvp_view *src, const cvp_view *dst,
               const cvp_epilogue *epilogue) {
     enum { SCRATCH_PIXELS = 128 };
-    _Alignas(CVP_CACHE_LINE) float floats[SCRATCH_PIXELS * CVP_BLOCK];
+    alignas(CVP_CACHE_LINE) float floats[SCRATCH_PIXELS * CVP_BLOCK];
     const bool planar = cvp_is_planar(src) && cvp_is_planar(dst);
     const int64_t lanes = planar ? 1 : CVP_BLOCK, capacity = SCRATCH_PIXELS * (CVP_BLOCK / lanes);
     const int64_t width = cvp_min(dst->size[2], capacity);
@@ -157,7 +157,7 @@ void cvp_copy(const cvp_kernels *kernels, const cvp_view *src, const cvp_view *d
                                : cvp_blocked_scratch(floats, to.channels, to.size);
                     cvp_epilogue here = epilogue ? *epilogue : NO_EPILOGUE;
                     cvp_skip_channels(&here, c);
-                    transfer(kernels, &from, &scratch, NULL);
+                    transfer(kernels, &from, &scratch, nullptr);
                     transfer(kernels, &to, &scratch, &here);
                 }
 }
@@ -166,7 +166,7 @@ void cvp_move(const cvp_kernels *kernels, const cvp_view *src, const cvp_view *d
               const cvp_epilogue *epilogue) {
     if (!epilogue && cvp_has_blocks_of(dst, CVP_F32) && dst->first_lane == 0 &&
         dst->stride[2] == CVP_BLOCK && (dst->spare_lanes || dst->channels % CVP_BLOCK == 0))
-        transfer(kernels, src, dst, NULL);
+        transfer(kernels, src, dst, nullptr);
     else
         cvp_copy(kernels, src, dst, epilogue);
 }

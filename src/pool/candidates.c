@@ -36,7 +36,7 @@ static bool suits_width(const cvp_pool_plan *plan, cvp_lanes lanes, bool scans) 
     case CVP_LANES_ROWS: return planar;
     case CVP_LANES_CHANNELS: return !planar || !scans;
     }
-    CVP_UNREACHABLE();
+    unreachable();
 }
 
 static void add_pass(cvp_pool_plan *plan, unsigned axes, cvp_lanes lanes, bool scans) {

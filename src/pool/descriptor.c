@@ -12,7 +12,7 @@ static cvp_status resolve_axes(const cvp_pool_desc *desc, const cvp_shape *shape
         CVP_TRY(cvp_check_sizes("adaptive_size", desc->adaptive_size, desc->rank, 1, error));
     else
         CVP_TRY(cvp_resolve_window(shape, &desc->window, desc->ceil_mode ? CVP_CEIL : CVP_FLOOR,
-                                   NULL, windows, error));
+                                   nullptr, windows, error));
     for (int a = 0; a < CVP_AXES; a++) {
         const int i = a - (CVP_AXES - desc->rank);
         if (i < 0)
@@ -71,7 +71,7 @@ static cvp_reduction reduction_of(cvp_pool_kind kind) {
     case CVP_POOL_AVERAGE: return CVP_SUM;
     case CVP_POOL_MAX: return CVP_MAXIMUM;
     }
-    CVP_UNREACHABLE();
+    unreachable();
 }
 
 cvp_status cvp_describe_pool(const cvp_pool_desc *desc, cvp_tensor *src, cvp_tensor *dst,

@@ -95,7 +95,7 @@ cvp_status cvp_pool_run(const cvp_pool *pool, const cvp_pool_args *args,
     cvp_recoding recoding;
     const cvp_pool_call call = {p, args->src, args->dst, partials,
                                 p->problem.recodes ? cvp_recode(&pool->src, &pool->dst, &recoding)
-                                                   : NULL};
+                                                   : nullptr};
     cvp_grid_run(&p->grid, p->problem.machine, p->piecewise ? cvp_pool_piecewise : cvp_pool_passes,
                  &call, scratch, executor);
     if (shared) {
@@ -114,7 +114,7 @@ cvp_status cvp_pool_compute(const cvp_pool_desc *desc, const void *src, void *ds
     CVP_TRY(plan(desc, &pool, error));
     CVP_TRY(cvp_check_executor(executor, &workers, error));
     const size_t bytes = cvp_pool_workspace_bytes(&pool, workers);
-    const cvp_pool_args args = {src, dst, .workspace = bytes ? malloc(bytes) : NULL};
+    const cvp_pool_args args = {src, dst, .workspace = bytes ? malloc(bytes) : nullptr};
     if (bytes && !args.workspace)
         return CVP_NO_MEMORY(error, "the workspace");
     const cvp_status status = cvp_pool_run(&pool, &args, executor, error);

@@ -178,7 +178,7 @@ cvp_status cvp_conv_reference(const cvp_conv_desc *desc, const void *src, const 
     CVP_REQUIRE(src, error);
     CVP_REQUIRE(weights, error);
     CVP_REQUIRE(dst, error);
-    if (desc->residual != (residual != NULL))
+    if (desc->residual != (residual != nullptr))
         return CVP_INVALID(error, "residual must be given if and only if desc.residual is set");
 
     problem p = {.desc = desc,

@@ -5,7 +5,6 @@
 #include <convpool/tensor.h>
 
 #include <math.h>
-#include <stdbool.h>
 #include <string.h>
 
 /** A tensor of any rank, taken as three-dimensional with leading sizes of 1. */

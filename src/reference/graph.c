@@ -142,8 +142,8 @@ static double evaluate(const cvp_vertex *v, const value *values, const value *y,
 
 static void evaluate_all(const cvp_vertex *v, const value *values, const value *y) {
     const ref_tensor *t = &y->tensor;
-    double moments[2] = {0};
-    for (place p = {0}; p.image < y->batch; p.image++)
+    double moments[2] = {};
+    for (place p = {}; p.image < y->batch; p.image++)
         for (p.channel = 0; p.channel < t->channels; p.channel++) {
             if (v->scales)
                 find_moments(&v->node, &values[v->node.inputs[0]], p, moments);
@@ -171,8 +171,8 @@ static cvp_status compute(const cvp_vertex *v, const cvp_shape *shapes, const va
         cvp_conv_desc desc = cvp_node_conv(&node->conv, &shapes[node->inputs[0]], x->tensor.type);
         desc.src.layout = x->tensor.layout;
         if (node->input_count > 1)
-            desc.src.zero_point = (int32_t)read_at(&values[node->inputs[1]], (place){0});
-        return cvp_conv_reference(&desc, x->data, node->conv.weights, node->conv.bias, NULL,
+            desc.src.zero_point = (int32_t)read_at(&values[node->inputs[1]], (place){});
+        return cvp_conv_reference(&desc, x->data, node->conv.weights, node->conv.bias, nullptr,
                                   y->data, error);
     }
     evaluate_all(v, values, y);
@@ -218,7 +218,7 @@ cvp_status cvp_graph_reference(const cvp_graph *graph, const cvp_shape *shapes,
     CVP_REQUIRE(outputs, error);
     if (graph->forgot_weights)
         return CVP_INVALID(error, "graph has forgotten its weights");
-    cvp_heap heap = {0};
+    cvp_heap heap = {};
     const cvp_status status = compute_all(graph, shapes, inputs, outputs, &heap, error);
     cvp_heap_free(&heap);
     return status;

@@ -18,7 +18,7 @@ int64_t cvp_grid_workspace_bytes(const cvp_grid *grid, int workers) {
 
 cvp_team cvp_grid_team(const cvp_grid *grid, const cvp_machine *machine, void *workspace,
                        const cvp_executor *executor) {
-    cvp_team team = {executor, 1, grid->scratch_bytes ? cvp_aligned(workspace) : NULL,
+    cvp_team team = {executor, 1, grid->scratch_bytes ? cvp_aligned(workspace) : nullptr,
                      scratch_stride(grid)};
     if (executor) {
         const double useful = grid->cycles / (double)machine->worker_cycles;

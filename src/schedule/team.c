@@ -16,7 +16,7 @@ cvp_status cvp_check_executor(const cvp_executor *executor, int *workers, cvp_er
 /** A run of neighbouring tasks, of which this many are claimed. Each has a cache line of its own.
  */
 typedef struct queue {
-    _Alignas(CVP_CACHE_LINE) atomic_int_fast64_t claimed;
+    alignas(CVP_CACHE_LINE) atomic_int_fast64_t claimed;
 } queue;
 
 typedef struct sharing {
@@ -34,7 +34,7 @@ typedef struct sharing {
 static void work(void *argument, size_t worker) {
     const sharing *s = argument;
     void *scratch =
-        s->team->scratch ? s->team->scratch + (int64_t)worker * s->team->scratch_stride : NULL;
+        s->team->scratch ? s->team->scratch + (int64_t)worker * s->team->scratch_stride : nullptr;
     for (int64_t turn = 0; turn < s->queue_count; turn++) {
         const int64_t number = ((int64_t)worker + turn) % s->queue_count;
         const cvp_range tasks = cvp_share(s->tasks, s->queue_count, number);

@@ -26,25 +26,25 @@ static bool grant(size_t bytes) {
     result __wrap_##name(__VA_ARGS__);                                                             \
     result __wrap_##name(__VA_ARGS__)
 
-WRAP(void *, malloc, size_t bytes) { return grant(bytes) ? __real_malloc(bytes) : NULL; }
+WRAP(void *, malloc, size_t bytes) { return grant(bytes) ? __real_malloc(bytes) : nullptr; }
 
 WRAP(void *, calloc, size_t count, size_t bytes) {
-    return grant(count * bytes) ? __real_calloc(count, bytes) : NULL;
+    return grant(count * bytes) ? __real_calloc(count, bytes) : nullptr;
 }
 
 WRAP(void *, aligned_alloc, size_t alignment, size_t bytes) {
-    return grant(bytes) ? __real_aligned_alloc(alignment, bytes) : NULL;
+    return grant(bytes) ? __real_aligned_alloc(alignment, bytes) : nullptr;
 }
 
 WRAP(void *, realloc, void *pointer, size_t bytes) {
     if (!grant(bytes))
-        return NULL;
-    heap.live -= pointer != NULL;
+        return nullptr;
+    heap.live -= pointer != nullptr;
     return __real_realloc(pointer, bytes);
 }
 
 WRAP(void, free, void *pointer) {
-    heap.live -= pointer != NULL;
+    heap.live -= pointer != nullptr;
     __real_free(pointer);
 }
 // NOLINTEND(bugprone-reserved-identifier)
@@ -66,15 +66,16 @@ static cvp_status use_the_heap(const job *j, cvp_error *error) {
     const cvp_conv_args args = job_args(j);
     if (j->pool) {
         const cvp_pool_desc desc = pool_desc(&j->trial);
-        return cvp_pool_compute(&desc, args.src, args.dst, NULL, error);
+        return cvp_pool_compute(&desc, args.src, args.dst, nullptr, error);
     }
     const cvp_conv_desc desc = conv_desc(&j->trial);
-    cvp_conv *resized = NULL;
+    cvp_conv *resized = nullptr;
     const cvp_status status = cvp_conv_resize(j->conv, 2, desc.size, &resized, error);
     cvp_conv_destroy(resized);
-    return status != CVP_OK ? status
-                            : cvp_conv_compute(&desc, args.src, j->fixture->weights.data,
-                                               j->fixture->bias.data, NULL, args.dst, NULL, error);
+    return status != CVP_OK
+               ? status
+               : cvp_conv_compute(&desc, args.src, j->fixture->weights.data, j->fixture->bias.data,
+                                  nullptr, args.dst, nullptr, error);
 }
 
 static void fail_each_allocation(job *j) {
@@ -101,25 +102,26 @@ Test(allocation, a_failure_is_an_error_and_leaks_nothing) {
 
 Test(allocation, a_graph_bears_any_failure_and_runs_without_the_heap) {
     const int before = heap.live;
-    network n = network_open((cvp_graph_options){0}, 0);
+    network n = network_open((cvp_graph_options){}, 0);
     cvp_value x = add_input(&n, (cvp_shape){2, 1, 16, {8, 8}}, CVP_F32, CVP_CHANNELS_FIRST);
     x = add_scalars(&n, add_conv(&n, x, same_conv(&n, x, 16, 3)), 2, 1);
     x = UNARY(&n, x, GROUP_NORM, .affine = {.epsilon = 1, .groups = 2});
     x = UNARY(&n, BINARY(&n, x, ACTIVATE(&n, x, CVP_SIGMOID), MULTIPLY), RESIZE,
               .resize.size = {4, 4});
     add_output(&n, x, CVP_F32, CVP_CHANNELS_FIRST);
-    cvp_graph_plan *plan = NULL;
+    cvp_graph_plan *plan = nullptr;
     for (int nth = 1; !plan; nth++) {
         heap.failing_call = heap.calls + nth;
-        const cvp_status status = cvp_graph_plan_create(n.graph, n.input_shapes, &plan, NULL);
+        const cvp_status status = cvp_graph_plan_create(n.graph, n.input_shapes, &plan, nullptr);
         cr_assert_eq(status, heap.calls >= heap.failing_call ? CVP_OUT_OF_MEMORY : CVP_OK);
     }
     heap.failing_call = 0;
     static float src[16 * 8 * 8], dst[16 * 4 * 4];
     void *workspace = malloc(cvp_graph_workspace_bytes(plan, 1));
     const int calls = heap.calls;
-    cr_expect_eq(cvp_graph_run(plan, (const void *[]){src}, (void *[]){dst}, workspace, NULL, NULL),
-                 CVP_OK);
+    cr_expect_eq(
+        cvp_graph_run(plan, (const void *[]){src}, (void *[]){dst}, workspace, nullptr, nullptr),
+        CVP_OK);
     cr_expect_eq(heap.calls, calls);
     free(workspace);
     cvp_graph_plan_destroy(plan);

@@ -48,9 +48,9 @@ Test(dispatch, an_absent_isa_is_unsupported) {
 
 Test(dispatch, isa_names) {
     cvp_isa isa = CVP_ISA_AUTO;
-    cr_expect(cvp_isa_parse("AVX2", &isa, NULL) == CVP_OK && isa == CVP_ISA_AVX2);
-    cr_expect_eq(cvp_isa_parse("avx", &isa, NULL), CVP_INVALID_ARGUMENT);
-    cr_expect_eq(cvp_isa_parse(NULL, &isa, NULL), CVP_INVALID_ARGUMENT);
+    cr_expect(cvp_isa_parse("AVX2", &isa, nullptr) == CVP_OK && isa == CVP_ISA_AVX2);
+    cr_expect_eq(cvp_isa_parse("avx", &isa, nullptr), CVP_INVALID_ARGUMENT);
+    cr_expect_eq(cvp_isa_parse(nullptr, &isa, nullptr), CVP_INVALID_ARGUMENT);
     cr_expect_null(cvp_isa_name((cvp_isa)5));
 }
 

@@ -76,7 +76,7 @@ Test(errors, bad_descriptors) {
                 continue;
             job j = {.trial = parse("%d size=8x8 in=4 out=4 kernel=3 %s", op, bad->change)};
             expect_refusal(job_plan(&j, &error), bad->cause, line_of(&j.trial).text);
-            cr_expect_eq(job_plan(&j, NULL), CVP_INVALID_ARGUMENT);
+            cr_expect_eq(job_plan(&j, nullptr), CVP_INVALID_ARGUMENT);
             cr_expect(!j.conv && !j.pool);
         }
     }
@@ -85,7 +85,7 @@ Test(errors, bad_descriptors) {
 Test(errors, bad_activations_and_algorithms) {
     const trial t = parse("conv size=8x8 in=16 out=16 kernel=3");
     cvp_conv_desc desc = conv_desc(&t);
-    cvp_conv *conv = NULL;
+    cvp_conv *conv = nullptr;
     const cvp_activation activations[] = {
         {CVP_CLAMP, .min = 1, .max = 0}, {CVP_CLAMP, .min = NAN}, {CVP_LEAKY_RELU, .slope = NAN}};
     EACH(activation, activations) {
@@ -106,52 +106,56 @@ static void pass_null_pointers(job *j) {
     const cvp_conv_desc desc = conv_desc(&j->trial);
     const cvp_conv_args args = job_args(j);
     const void *weights = j->fixture->weights.data;
-    cvp_conv *conv = NULL;
+    cvp_conv *conv = nullptr;
     cvp_shape shape;
-    REFUSES(cvp_conv_infer_shape(NULL, &shape, &error), "desc");
-    REFUSES(cvp_conv_infer_shape(&desc, NULL, &error), "shape");
-    REFUSES(cvp_conv_create(NULL, &conv, &error), "desc");
-    REFUSES(cvp_conv_create(&desc, NULL, &error), "conv");
-    REFUSES(cvp_conv_resize(NULL, 1, desc.size, &conv, &error), "conv");
-    REFUSES(cvp_conv_resize(j->conv, 1, NULL, &conv, &error), "size");
-    REFUSES(cvp_conv_resize(j->conv, 1, desc.size, NULL, &error), "resized");
-    REFUSES(cvp_conv_pack(NULL, weights, NULL, j->packed.data, &error), "conv");
-    REFUSES(cvp_conv_pack(j->conv, NULL, NULL, j->packed.data, &error), "weights");
-    REFUSES(cvp_conv_pack(j->conv, weights, NULL, NULL, &error), "packed");
-    REFUSES(cvp_conv_run(NULL, &args, NULL, &error), "conv");
-    REFUSES(cvp_conv_run(j->conv, NULL, NULL, &error), "args");
-    REFUSES(cvp_conv_compute(NULL, args.src, weights, NULL, NULL, args.dst, NULL, &error), "desc");
-    REFUSES(cvp_conv_compute(&desc, NULL, weights, NULL, NULL, args.dst, NULL, &error), "src");
-    REFUSES(cvp_conv_compute(&desc, args.src, NULL, NULL, NULL, args.dst, NULL, &error), "weights");
-    REFUSES(cvp_conv_reference(&desc, args.src, weights, NULL, NULL, NULL, &error), "dst");
-    REFUSES(cvp_conv_reference(&desc, args.src, weights, NULL, args.dst, args.dst, &error),
+    REFUSES(cvp_conv_infer_shape(nullptr, &shape, &error), "desc");
+    REFUSES(cvp_conv_infer_shape(&desc, nullptr, &error), "shape");
+    REFUSES(cvp_conv_create(nullptr, &conv, &error), "desc");
+    REFUSES(cvp_conv_create(&desc, nullptr, &error), "conv");
+    REFUSES(cvp_conv_resize(nullptr, 1, desc.size, &conv, &error), "conv");
+    REFUSES(cvp_conv_resize(j->conv, 1, nullptr, &conv, &error), "size");
+    REFUSES(cvp_conv_resize(j->conv, 1, desc.size, nullptr, &error), "resized");
+    REFUSES(cvp_conv_pack(nullptr, weights, nullptr, j->packed.data, &error), "conv");
+    REFUSES(cvp_conv_pack(j->conv, nullptr, nullptr, j->packed.data, &error), "weights");
+    REFUSES(cvp_conv_pack(j->conv, weights, nullptr, nullptr, &error), "packed");
+    REFUSES(cvp_conv_run(nullptr, &args, nullptr, &error), "conv");
+    REFUSES(cvp_conv_run(j->conv, nullptr, nullptr, &error), "args");
+    REFUSES(
+        cvp_conv_compute(nullptr, args.src, weights, nullptr, nullptr, args.dst, nullptr, &error),
+        "desc");
+    REFUSES(cvp_conv_compute(&desc, nullptr, weights, nullptr, nullptr, args.dst, nullptr, &error),
+            "src");
+    REFUSES(cvp_conv_compute(&desc, args.src, nullptr, nullptr, nullptr, args.dst, nullptr, &error),
+            "weights");
+    REFUSES(cvp_conv_reference(&desc, args.src, weights, nullptr, nullptr, nullptr, &error), "dst");
+    REFUSES(cvp_conv_reference(&desc, args.src, weights, nullptr, args.dst, args.dst, &error),
             "residual");
     cr_expect(!conv && buffer_holds(&j->dst, UNWRITTEN));
 }
 
 Test(errors, null_pointers_for_convolution) {
     sweep(parse("conv size=8x8 in=4 out=4 kernel=3"), pass_null_pointers);
-    cvp_conv_destroy(NULL);
+    cvp_conv_destroy(nullptr);
 }
 
 Test(errors, null_pointers_for_pooling) {
     const trial t = parse("max size=1");
     const cvp_pool_desc desc = pool_desc(&t);
-    cvp_pool *pool = NULL;
+    cvp_pool *pool = nullptr;
     cvp_shape shape;
     float value = 0;
-    REFUSES(cvp_pool_infer_shape(NULL, &shape, &error), "desc");
-    REFUSES(cvp_pool_infer_shape(&desc, NULL, &error), "shape");
-    REFUSES(cvp_pool_create(NULL, &pool, &error), "desc");
-    REFUSES(cvp_pool_create(&desc, NULL, &error), "pool");
-    REFUSES(cvp_pool_run(NULL, &(cvp_pool_args){0}, NULL, &error), "pool");
-    REFUSES(cvp_pool_compute(NULL, &value, &value, NULL, &error), "desc");
-    REFUSES(cvp_pool_compute(&desc, NULL, &value, NULL, &error), "src");
-    REFUSES(cvp_pool_reference(&desc, &value, NULL, &error), "dst");
+    REFUSES(cvp_pool_infer_shape(nullptr, &shape, &error), "desc");
+    REFUSES(cvp_pool_infer_shape(&desc, nullptr, &error), "shape");
+    REFUSES(cvp_pool_create(nullptr, &pool, &error), "desc");
+    REFUSES(cvp_pool_create(&desc, nullptr, &error), "pool");
+    REFUSES(cvp_pool_run(nullptr, &(cvp_pool_args){}, nullptr, &error), "pool");
+    REFUSES(cvp_pool_compute(nullptr, &value, &value, nullptr, &error), "desc");
+    REFUSES(cvp_pool_compute(&desc, nullptr, &value, nullptr, &error), "src");
+    REFUSES(cvp_pool_reference(&desc, &value, nullptr, &error), "dst");
     cr_assert_eq(cvp_pool_create(&desc, &pool, &error), CVP_OK);
-    REFUSES(cvp_pool_run(pool, NULL, NULL, &error), "args");
+    REFUSES(cvp_pool_run(pool, nullptr, nullptr, &error), "args");
     cvp_pool_destroy(pool);
-    cvp_pool_destroy(NULL);
+    cvp_pool_destroy(nullptr);
 }
 
 /** Runs `j` with one member of its arguments changed. */
@@ -159,21 +163,21 @@ Test(errors, null_pointers_for_pooling) {
     do {                                                                                           \
         cvp_conv_args changed = args;                                                              \
         changed.member = (value);                                                                  \
-        expect_refusal(job_call(j, &changed, NULL, &error), cause, #member " = " #value);          \
+        expect_refusal(job_call(j, &changed, nullptr, &error), cause, #member " = " #value);       \
     } while (0)
 
 static void pass_bad_buffers(job *j) {
     const cvp_conv_args args = job_args(j);
     char *dst = args.dst, *last_output = dst + args.dst_bytes - sizeof(float);
-    REFUSES_WITH(src, NULL, "src");
-    REFUSES_WITH(dst, NULL, "dst");
+    REFUSES_WITH(src, nullptr, "src");
+    REFUSES_WITH(dst, nullptr, "dst");
     REFUSES_WITH(src, (const char *)args.src + 1, "src");
     REFUSES_WITH(src, dst, "overlaps");
     REFUSES_WITH(src, last_output, "overlaps");
     REFUSES_WITH(src_bytes, args.src_bytes - 1, "src_bytes");
     REFUSES_WITH(dst_bytes, args.dst_bytes - 1, "dst_bytes");
     if (args.workspace) {
-        REFUSES_WITH(workspace, NULL, "workspace");
+        REFUSES_WITH(workspace, nullptr, "workspace");
         REFUSES_WITH(workspace, last_output, "overlaps");
         REFUSES_WITH(src, args.workspace, "overlaps");
         REFUSES_WITH(workspace_bytes, args.workspace_bytes - 1, "workspace_bytes");
@@ -181,15 +185,15 @@ static void pass_bad_buffers(job *j) {
         REFUSES(job_call(j, &args, &more_workers, &error), "workspace_bytes");
     }
     if (j->conv) {
-        REFUSES_WITH(packed, NULL, "packed");
+        REFUSES_WITH(packed, nullptr, "packed");
         cvp_conv_args unpacked = args;
         unpacked.packed = args.src;
-        cr_expect_eq(job_call(j, &unpacked, NULL, NULL), CVP_STALE_WEIGHTS);
+        cr_expect_eq(job_call(j, &unpacked, nullptr, nullptr), CVP_STALE_WEIGHTS);
         REFUSES_WITH(packed_bytes, args.packed_bytes - 1, "packed_bytes");
-        REFUSES_WITH(residual, args.residual ? NULL : dst, "residual");
+        REFUSES_WITH(residual, args.residual ? nullptr : dst, "residual");
         REFUSES_WITH(residual, last_output, "residual");
     }
-    const cvp_executor no_workers = thread_executor(&(int64_t){0});
+    const cvp_executor no_workers = thread_executor(&(int64_t){});
     REFUSES(job_call(j, &args, &no_workers, &error), "workers");
     REFUSES(job_call(j, &args, &(cvp_executor){.workers = 1}, &error), "parallel_for");
     cr_expect(buffer_holds(&j->dst, UNWRITTEN));
@@ -204,8 +208,8 @@ Test(errors, bad_buffers_and_executors) {
 Test(errors, overlapping_slices_of_one_parent) {
     const trial t = parse("max size=4 in=8 src_parent=16 dst_parent=16 dst_first=7");
     const cvp_pool_desc desc = pool_desc(&t);
-    float parent[64] = {0};
-    REFUSES(cvp_pool_compute(&desc, parent, parent, NULL, &error), "overlaps");
+    float parent[64] = {};
+    REFUSES(cvp_pool_compute(&desc, parent, parent, nullptr, &error), "overlaps");
 }
 
 static const job *plan_in_question;
@@ -216,7 +220,7 @@ static void lend_packed_weights(job *lender) {
     cvp_conv_args args = job_args(j);
     args.packed = lender->packed.data;
     args.packed_bytes = 0;
-    const cvp_status status = job_call(j, &args, NULL, &error);
+    const cvp_status status = job_call(j, &args, nullptr, &error);
     if (status == CVP_OK && lender->fixture == j->fixture) {
         job_verify(j);
         return;

@@ -26,7 +26,7 @@ static void pack_elsewhere(job *j) {
     for (int placement = AT_END; j->conv && placement <= SKEWED; placement++) {
         const buffer again = buffer_open(j->packed.bytes, placement, sizeof(float), UNWRITTEN);
         cr_assert_eq(cvp_conv_pack(j->conv, j->fixture->weights.data, j->fixture->bias.data,
-                                   again.data, NULL),
+                                   again.data, nullptr),
                      CVP_OK);
         require(memcmp(again.data, j->packed.data, again.bytes) == 0, "the bytes differ");
         buffer_close(&again);
@@ -46,16 +46,16 @@ static void damage_each_part(job *j) {
     cvp_conv_args args = job_args(j);
     args.packed = blob;
     cvp_error error;
-    cr_assert_eq(cvp_conv_check_packed(j->conv, blob, bytes, NULL), CVP_OK);
-    cr_assert_eq(cvp_conv_check_packed(j->conv, blob, bytes - 1, NULL), CVP_INVALID_ARGUMENT);
-    cr_assert_eq(cvp_conv_check_packed(j->conv, blob + bytes, 0, NULL), CVP_INVALID_ARGUMENT);
+    cr_assert_eq(cvp_conv_check_packed(j->conv, blob, bytes, nullptr), CVP_OK);
+    cr_assert_eq(cvp_conv_check_packed(j->conv, blob, bytes - 1, nullptr), CVP_INVALID_ARGUMENT);
+    cr_assert_eq(cvp_conv_check_packed(j->conv, blob + bytes, 0, nullptr), CVP_INVALID_ARGUMENT);
     for (size_t i = 0; i < bytes; i += i < HEADER_BYTES ? 1 : (bytes - i + 1) / 2) {
         blob[i] ^= 4;
-        require(cvp_conv_check_packed(j->conv, blob, bytes, NULL) == CVP_STALE_WEIGHTS,
+        require(cvp_conv_check_packed(j->conv, blob, bytes, nullptr) == CVP_STALE_WEIGHTS,
                 "byte %zu is not checked", i);
         if (i < HEADER_BYTES) {
-            require(job_call(j, &args, NULL, &error) == CVP_STALE_WEIGHTS, "a run ignores byte %zu",
-                    i);
+            require(job_call(j, &args, nullptr, &error) == CVP_STALE_WEIGHTS,
+                    "a run ignores byte %zu", i);
             /* The header starts with the build's fingerprint. */
             require(strstr(error.message, i < 8 ? "build" : "damaged"), "%s", error.message);
         }
@@ -73,8 +73,8 @@ Test(packing, a_resized_plan_names_what_it_runs) {
     const trial t = parse("conv size=2x2 in=64 out=64 groups=64 kernel=3 pad=1 layout=blocked");
     const cvp_conv_desc desc = conv_desc(&t);
     cvp_conv *small, *large;
-    cr_assert_eq(cvp_conv_create(&desc, &small, NULL), CVP_OK);
-    cr_assert_eq(cvp_conv_resize(small, 1, (int64_t[]){56, 56}, &large, NULL), CVP_OK);
+    cr_assert_eq(cvp_conv_create(&desc, &small, nullptr), CVP_OK);
+    cr_assert_eq(cvp_conv_resize(small, 1, (int64_t[]){56, 56}, &large, nullptr), CVP_OK);
     cr_expect_str_eq(cvp_conv_algorithm(small), "depthwise pixelwise");
     cr_expect_str_eq(cvp_conv_algorithm(large), "depthwise stream");
     cvp_conv_destroy(small);
@@ -89,13 +89,13 @@ static void run_as(job *j, trial t) {
     cvp_error error;
     const cvp_status status =
         cvp_conv_resize(j->conv, resized.trial.batch, resized.trial.size, &resized.conv, &error);
-    require(status == infer_shape(&resized.trial, &shape, NULL), "resizing to %s gave status %d",
+    require(status == infer_shape(&resized.trial, &shape, nullptr), "resizing to %s gave status %d",
             line_of(&resized.trial).text, status);
     if (status != CVP_OK)
         return;
     require(cvp_conv_packed_bytes(resized.conv) == j->packed.bytes, "the packed size changed");
     cvp_conv_destroy(j->conv);
-    j->conv = NULL;
+    j->conv = nullptr;
 
     const fixture f = fixture_open(&resized.trial);
     resized.fixture = &f;
@@ -136,6 +136,8 @@ Test(packing, a_shrunk_plan_meets_the_error_bounds) {
 Test(packing, serves_a_resized_plan) {
     for (int64_t seed = 0; seed < seeds(300); seed++)
         sweep(random_trial(seed % 4 ? CONV : TRANSPOSED, seed), run_resized);
+    for (int64_t seed = 0; seed < seeds(100); seed++)
+        sweep(quantized(random_trial(seed % 4 ? CONV : TRANSPOSED, seed), seed), run_resized);
     require_every_algorithm_ran(1);
 }
 
@@ -155,7 +157,7 @@ static void pack_spoilt_weights(job *j) {
         cvp_error error = {""};
         char position[32];
         (void)snprintf(position, sizeof position, "weights[%d]", (int)index);
-        require(cvp_conv_pack(j->conv, weights.data, NULL, packed.data, &error) ==
+        require(cvp_conv_pack(j->conv, weights.data, nullptr, packed.data, &error) ==
                         CVP_INVALID_ARGUMENT &&
                     strstr(error.message, position),
                 "%g at %s gave \"%s\"", values[i], position, error.message);

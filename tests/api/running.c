@@ -41,8 +41,7 @@ Test(threads, same_bits_for_any_worker_count) {
 static int parallel_fors;
 
 /** Backwards, and one after another. */
-static void run_in_turn(void *context, cvp_task task, void *argument, size_t count) {
-    (void)context;
+static void run_in_turn(void *, cvp_task task, void *argument, size_t count) {
     parallel_fors++;
     while (count--)
         task(argument, count);
@@ -55,7 +54,8 @@ static void require_teamwork(job *j) {
     job_open_buffers(&team);
     const cvp_conv_args args = job_args(&team);
     parallel_fors = 0;
-    cr_assert_eq(job_call(&team, &args, &(cvp_executor){run_in_turn, NULL, 48}, NULL), CVP_OK);
+    cr_assert_eq(job_call(&team, &args, &(cvp_executor){run_in_turn, nullptr, 48}, nullptr),
+                 CVP_OK);
     require(parallel_fors >= (j->conv ? 3 : 1), "only %d parallel_for", parallel_fors);
     require(memcmp(team.dst.data, j->dst.data, j->dst.bytes) == 0, "the bits differ");
     job_close_buffers(&team);
@@ -103,7 +103,7 @@ Test(threads, workspace_grows_with_the_workers_but_not_far) {
         "size=64x64 in=512 out=256 kernel=3 dilation=12", "size=4096 in=128 out=128 kernel=7"};
     EACH(line, lines) {
         job j = {.trial = parse("conv %s padding=same layout=blocked", *line)};
-        cr_assert_eq(job_plan(&j, NULL), CVP_OK);
+        cr_assert_eq(job_plan(&j, nullptr), CVP_OK);
         require_modest_workspace(&j);
         job_close(&j);
     }
@@ -114,14 +114,14 @@ static void run_on_pthreadpool(job *j) {
     const cvp_executor executor = cvp_pthreadpool_executor(pool);
     cr_assert_eq(executor.workers, j->trial.workers);
     const cvp_conv_args args = job_args(j);
-    cr_assert_eq(job_call(j, &args, &executor, NULL), CVP_OK);
+    cr_assert_eq(job_call(j, &args, &executor, nullptr), CVP_OK);
     pthreadpool_destroy(pool);
     job_verify(j);
 }
 
 Test(executor, pthreadpool) {
     sweep(parse("conv size=40x40 in=32 out=32 kernel=3 workers=2"), run_on_pthreadpool);
-    cr_expect_eq(cvp_pthreadpool_executor(NULL).workers, 1);
+    cr_expect_eq(cvp_pthreadpool_executor(nullptr).workers, 1);
 }
 
 static void count_calls(void *calls, cvp_task task, void *argument, size_t count) {
@@ -133,7 +133,7 @@ static void count_calls(void *calls, cvp_task task, void *argument, size_t count
 static void require_two_calls(job *j) {
     size_t calls = 0;
     const cvp_conv_args args = job_args(j);
-    cr_assert_eq(job_call(j, &args, &(cvp_executor){count_calls, &calls, 2}, NULL), CVP_OK);
+    cr_assert_eq(job_call(j, &args, &(cvp_executor){count_calls, &calls, 2}, nullptr), CVP_OK);
     require(calls == 2, "the work was not shared");
     job_verify(j);
 }
@@ -210,10 +210,10 @@ static void compute_in_one_call(job *j) {
     const cvp_conv_desc conv = conv_desc(&j->trial);
     const cvp_pool_desc pool = pool_desc(&j->trial);
     const cvp_executor threads = thread_executor(&j->trial.workers);
-    cr_assert_eq(j->pool ? cvp_pool_compute(&pool, args.src, args.dst, &threads, NULL)
+    cr_assert_eq(j->pool ? cvp_pool_compute(&pool, args.src, args.dst, &threads, nullptr)
                          : cvp_conv_compute(&conv, args.src, j->fixture->weights.data,
                                             j->fixture->bias.data, args.residual, args.dst,
-                                            &threads, NULL),
+                                            &threads, nullptr),
                  CVP_OK);
     job_verify(j);
 }

@@ -46,14 +46,14 @@ LANEWISE(__m256i, _mm512_cvtps_ph, rounding ? 0 : ref_to_half(a[i]), __m512 a, i
 LANEWISE(__m512, _mm512_sqrt_ps, sqrtf(a[i]), __m512 a)
 LANEWISE(__m512i, _mm512_cvtps_epi32, fabsf(a[i]) < 0x1p31F ? (int32_t)rintf(a[i]) : INT32_MIN,
          __m512 a)
-LANEWISE(__m512i, _mm512_cvtepu16_epi32, a[i], __m256i a)
-LANEWISE(__m256i, _mm512_cvtepi32_epi16, (uint16_t)a[i], __m512i a)
+LANEWISE(__m512i, _mm512_add_epi32, (int32_t)((int64_t)a[i] + b[i]), __m512i a, __m512i b)
+LANEWISE(__m512i, _mm512_mask_add_epi32, k >> i & 1 ? (int32_t)((int64_t)a[i] + b[i]) : rest[i],
+         __m512i rest, __mmask16 k, __m512i a, __m512i b)
 LANEWISE(__m128i, _mm_loadu_si128, p[i], const uint8_t *p)
 LANEWISE(__m128i, _mm_maskz_loadu_epi8, k >> i & 1 ? p[i] : 0, __mmask16 k, const uint8_t *p)
 LANEWISE(__m128i, _mm_max_epu8, a[i] > b[i] ? a[i] : b[i], __m128i a, __m128i b)
 LANEWISE(__m512i, _mm512_cvtepu8_epi32, a[i], __m128i a)
 LANEWISE(__m128i, _mm512_cvtepi32_epi8, (uint8_t)a[i], __m512i a)
-LANEWISE(__m512i, _mm512_slli_epi32, (int32_t)((uint32_t)a[i] << bits), __m512i a, int bits)
 
 /** Half k of lane i, and a lane made of two numbers that saturate to halves. */
 #define WORD(v, k) ((int64_t)((__m512bh)(v))[2 * i + (k)])
@@ -62,6 +62,12 @@ LANEWISE(__m512i, _mm512_slli_epi32, (int32_t)((uint32_t)a[i] << bits), __m512i 
 LANEWISE(__m512i, _mm512_packs_epi32,
          JOINED((const int32_t *)(i & 2 ? &b : &a) + (i & 12) + (i & 1) + (i & 1)), __m512i a,
          __m512i b)
+#define PICKED(half) (k >> (2 * i + half) & 1) * (uint16_t)((__m512bh)a)[WORD(index, half) & 31]
+LANEWISE(__m512i, _mm512_maskz_permutexvar_epi16, (int32_t)(PICKED(0) | PICKED(1) << 16),
+         uint32_t k, __m512i index, __m512i a)
+#define _mm512_permutexvar_epi16(index, a) _mm512_maskz_permutexvar_epi16(UINT32_MAX, index, a)
+LANEWISE(__m512i, _mm512_castsi256_si512, i < 8 ? ((const int32_t *)&a)[i] : -1, __m256i a)
+LANEWISE(__m256i, _mm512_castsi512_si256, (uint16_t)((__m512bh)a)[i], __m512i a)
 #define WORD_PRODUCTS (WORD(a, 0) * WORD(b, 0) + WORD(a, 1) * WORD(b, 1))
 LANEWISE(__m512i, _mm512_madd_epi16, (int32_t)WORD_PRODUCTS, __m512i a, __m512i b)
 LANEWISE(__m512i, _mm512_dpwssd_epi32, (int32_t)(sum[i] + WORD_PRODUCTS), __m512i sum, __m512i a,
@@ -71,6 +77,8 @@ LANEWISE(__m512i, _mm512_dpbusd_epi32,
          (int32_t)((int64_t)sum[i] +
                    (BYTE_PRODUCT(0) + BYTE_PRODUCT(1) + BYTE_PRODUCT(2) + BYTE_PRODUCT(3))),
          __m512i sum, __m512i a, __m512i b)
+LANEWISE(__m256i, _mm512_cvtneps_pbh, ref_to_bfloat(fabsf(a[i]) < 0x1p-126F ? a[i] * 0 : a[i]),
+         __m512 a)
 #define BFLOAT(v, k) (float)ref_from_bfloat((uint16_t)WORD(v, k))
 LANEWISE(__m512, _mm512_dpbf16_ps,
          fmaf(BFLOAT(a, 0), BFLOAT(b, 0), fmaf(BFLOAT(a, 1), BFLOAT(b, 1), sum[i])), __m512 sum,
@@ -87,6 +95,11 @@ LANEWISE(__m512, _mm512_shuffle_ps, (i & 2 ? b : a)[i / 4 * 4 + FIELD(order, i)]
 LANEWISE(__m512, _mm512_shuffle_f32x4, (i & 8 ? b : a)[4 * FIELD(order, i / 4) + i % 4], __m512 a,
          __m512 b, int order)
 
+INTRINSIC __mmask16 _mm512_test_epi32_mask(__m512i a, __m512i b) {
+    __mmask16 k = 0;
+    LANES k |= (__mmask16)(((a[i] & b[i]) != 0) << i);
+    return k;
+}
 INTRINSIC void _mm512_mask_storeu_ps(float *p, __mmask16 k, __m512 v) {
     LANES if (k >> i & 1) p[i] = v[i];
 }

@@ -1,5 +1,5 @@
 # Somebody else's project. It takes convpool from a git URL, a folder or an installed package.
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(consumer LANGUAGES C)
 
 if(FROM_GIT)

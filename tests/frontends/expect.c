@@ -51,8 +51,8 @@ void expect_conv(cvp_conv_desc desc, const float *src, const float *weights, con
             continue;
         float dst[MOST_ELEMENTS];
         memset(dst, 0xff, sizeof dst);
-        cr_assert_eq(cvp_conv_compute(&desc, src, weights, bias, NULL, dst, NULL, &error), CVP_OK,
-                     "%s", error.message);
+        cr_assert_eq(cvp_conv_compute(&desc, src, weights, bias, nullptr, dst, nullptr, &error),
+                     CVP_OK, "%s", error.message);
         expect_values(dst, count, known, desc.isa);
     }
 }
@@ -67,7 +67,8 @@ void expect_pool(cvp_pool_desc desc, const float *src, known_value known) {
             continue;
         float dst[MOST_ELEMENTS];
         memset(dst, 0xff, sizeof dst);
-        cr_assert_eq(cvp_pool_compute(&desc, src, dst, NULL, &error), CVP_OK, "%s", error.message);
+        cr_assert_eq(cvp_pool_compute(&desc, src, dst, nullptr, &error), CVP_OK, "%s",
+                     error.message);
         expect_values(dst, count, known, desc.isa);
     }
 }

@@ -19,7 +19,7 @@ static cvp_ms_avg_pool3d avg_pool3d(void) {
 static void expect_conv3d(cvp_ms_conv3d op, known_value known) {
     cvp_conv_desc desc;
     DESCRIBE(cvp_ms_describe_conv3d, op, desc);
-    expect_conv(desc, iota(), iota(), NULL, known);
+    expect_conv(desc, iota(), iota(), nullptr, known);
 }
 
 static void expect_avg_pool3d(cvp_ms_avg_pool3d op, known_value known) {
@@ -124,7 +124,7 @@ Test(mindspore, shared_errors_name_the_argument) {
     BOTH_REFUSE("pad holds 1", op.pad = CVP_INTS(1));
     BOTH_REFUSE("pad holds 2", op.pad_mode = "same", op.pad = CVP_INTS(0, 0, 0, 0, 0, 2));
     BOTH_REFUSE("pad_mode is \"full\"", op.pad_mode = "full");
-    BOTH_REFUSE("pad_mode is NULL", op.pad_mode = NULL);
+    BOTH_REFUSE("pad_mode is NULL", op.pad_mode = nullptr);
     BOTH_REFUSE("data_format is \"NDHWC\"", op.data_format = "NDHWC");
 }
 

@@ -15,7 +15,7 @@ static cvp_onnx_node node_1d(const char *op_type, int64_t size, int64_t kernel) 
 static void expect_onnx_conv(cvp_onnx_node node, const float *weights, known_value known) {
     cvp_conv_desc desc;
     DESCRIBE(cvp_onnx_describe_conv, node, desc);
-    expect_conv(desc, iota() + 1, weights, node.b.count ? ONES : NULL, known);
+    expect_conv(desc, iota() + 1, weights, node.b.count ? ONES : nullptr, known);
 }
 
 static void expect_onnx_pool(cvp_onnx_node node, known_value known) {
@@ -116,7 +116,7 @@ Test(onnx, global_pools) {
 
 Test(onnx, shared_errors_name_the_argument) {
     BOTH_REFUSE("op_type is \"Relu\"", op.op_type = "Relu");
-    BOTH_REFUSE("op_type is NULL", op.op_type = NULL);
+    BOTH_REFUSE("op_type is NULL", op.op_type = nullptr);
     BOTH_REFUSE("elem_type is 0", op.elem_type = 0);
     BOTH_REFUSE("X has rank 2", op.x.count = 2);
     BOTH_REFUSE("X.shape[2] is -1", op.x.values[2] = -1);

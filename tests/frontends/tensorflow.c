@@ -19,14 +19,14 @@ static cvp_conv_desc describe(cvp_tf_conv2d op) {
 
 Test(tensorflow, valid) {
     expect_conv(
-        describe(image("VALID")), iota(), FILTER, NULL,
+        describe(image("VALID")), iota(), FILTER, nullptr,
         (known_value){
             .shape = CVP_INTS(1, 1, 11, 13), STARTS(107, 128, 149), .last = 3509, .sum = 258544});
 }
 
 Test(tensorflow, same) {
     expect_conv(
-        describe(image("SAME")), iota(), FILTER, NULL,
+        describe(image("SAME")), iota(), FILTER, nullptr,
         (known_value){
             .shape = CVP_INTS(1, 1, 12, 15), STARTS(50, 107, 128), .last = 1963, .sum = 322350});
 }
@@ -37,7 +37,7 @@ Test(tensorflow, same_with_each_spelling_of_stride_2) {
         cvp_tf_conv2d op = image("SAME");
         op.strides = spellings[i];
         expect_conv(
-            describe(op), iota(), FILTER, NULL,
+            describe(op), iota(), FILTER, nullptr,
             (known_value){
                 .shape = CVP_INTS(1, 1, 6, 8), STARTS(50, 128, 170), .last = 2690, .sum = 79728});
     }
@@ -48,17 +48,17 @@ Test(tensorflow, explicit_paddings_follow_data_format) {
         .shape = CVP_INTS(1, 1, 12, 15), STARTS(50, 107, 128), .last = 1963, .sum = 322350};
     cvp_tf_conv2d op = image("EXPLICIT");
     op.explicit_paddings = CVP_INTS(0, 0, 0, 1, 1, 1, 0, 0);
-    expect_conv(describe(op), iota(), FILTER, NULL, same);
+    expect_conv(describe(op), iota(), FILTER, nullptr, same);
 
     op.data_format = "NCHW";
     op.input = CVP_INTS(1, 1, 12, 15);
     op.explicit_paddings = CVP_INTS(0, 0, 0, 0, 0, 1, 1, 1);
-    expect_conv(describe(op), iota(), FILTER, NULL, same);
+    expect_conv(describe(op), iota(), FILTER, nullptr, same);
 }
 
 Test(tensorflow, no_data_format_means_nhwc) {
     cvp_tf_conv2d op = image("VALID");
-    op.data_format = NULL;
+    op.data_format = nullptr;
     const cvp_conv_desc desc = describe(op);
     cr_expect_eq(desc.src.layout, CVP_CHANNELS_LAST);
     cr_expect_eq(desc.size[1], 15);
@@ -69,7 +69,7 @@ Test(tensorflow, groups_and_order_follow_from_the_filter) {
     op.input = CVP_INTS(1, 1, 2, 4);
     op.filter = CVP_INTS(1, 1, 2, 2);
     /* Output 0 is 0 * x0 + 2 * x1, and output 1 is 1 * x2 + 3 * x3. */
-    expect_conv(describe(op), iota(), iota(), NULL,
+    expect_conv(describe(op), iota(), iota(), nullptr,
                 (known_value){.shape = CVP_INTS(1, 2, 1, 2), STARTS(2, 11, 10, 27)});
 }
 
@@ -96,7 +96,7 @@ Test(tensorflow, errors_name_the_argument) {
     REFUSES("strides must be 1 on the batch", op.strides = CVP_INTS(1, 1, 1, 2));
     REFUSES("dilations is 0", op.dilations = CVP_INTS(0));
     REFUSES("dilations must be 1 on the batch", op.dilations = CVP_INTS(1, 1, 1, 2));
-    REFUSES("padding is NULL", op.padding = NULL);
+    REFUSES("padding is NULL", op.padding = nullptr);
     REFUSES("padding is \"same\"", op.padding = "same");
     REFUSES("explicit_paddings must be empty", op.explicit_paddings.count = 8);
     REFUSES("explicit_paddings has length 0", op.padding = "EXPLICIT");
@@ -113,6 +113,6 @@ Test(tensorflow, several_batch_axes_are_unsupported) {
 Test(tensorflow, null_pointers_are_refused) {
     const cvp_tf_conv2d op = image("VALID");
     cvp_conv_desc desc;
-    cr_expect_eq(cvp_tf_describe_conv2d(NULL, &desc, NULL), CVP_INVALID_ARGUMENT);
-    cr_expect_eq(cvp_tf_describe_conv2d(&op, NULL, NULL), CVP_INVALID_ARGUMENT);
+    cr_expect_eq(cvp_tf_describe_conv2d(nullptr, &desc, nullptr), CVP_INVALID_ARGUMENT);
+    cr_expect_eq(cvp_tf_describe_conv2d(&op, nullptr, nullptr), CVP_INVALID_ARGUMENT);
 }

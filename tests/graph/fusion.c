@@ -9,7 +9,7 @@
 static network n;
 
 static cvp_value start(int64_t channels, int64_t size) {
-    n = network_open((cvp_graph_options){0}, 1);
+    n = network_open((cvp_graph_options){}, 1);
     return add_input(&n, (cvp_shape){2, 2, channels, {size, size + 3}}, CVP_F32, CVP_BLOCKED);
 }
 
@@ -90,9 +90,9 @@ Test(fusion, a_pad_becomes_a_border) {
 }
 
 Test(fusion, upsampling_becomes_a_transposed_convolution) {
-    const cvp_value x = UNARY(&n, start(32, 24), RESIZE,
+    const cvp_value x = UNARY(&n, start(32, 12), RESIZE,
                               .resize = {{0}, {4, 4}, CVP_ASYMMETRIC, CVP_NEAREST_BELOW});
-    expect_passes(conv(x, 16, 3), CVP_F32, 1, "+ upsampling");
+    expect_passes(conv(x, 16, 5), CVP_F32, 1, "+ upsampling");
 }
 
 Test(fusion, concatenating_and_splitting_copy_nothing) {
@@ -134,7 +134,7 @@ Test(fusion, an_adaptive_pooling_ignores_its_window) {
 }
 
 Test(fusion, an_upsampling_whose_size_is_rounded_is_not_taken_over) {
-    n = network_open((cvp_graph_options){0}, 1);
+    n = network_open((cvp_graph_options){}, 1);
     const cvp_value x = add_input(&n, (cvp_shape){1, 1, 1, {5592407}}, CVP_F32, CVP_CHANNELS_FIRST);
     const cvp_value y =
         UNARY(&n, x, RESIZE, .resize = {{0}, {3}, CVP_ASYMMETRIC, CVP_NEAREST_BELOW});

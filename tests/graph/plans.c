@@ -22,8 +22,8 @@ static cvp_graph_plan *plan_for(network *n, int64_t batch, int64_t height, int64
 }
 
 Test(plans, like_sizes_share_packed_weights_and_others_do_not) {
-    network n = chain((cvp_graph_options){0}, 1, 48, 48),
-            alone = chain((cvp_graph_options){0}, 1, 1, 1024);
+    network n = chain((cvp_graph_options){}, 1, 48, 48),
+            alone = chain((cvp_graph_options){}, 1, 1, 1024);
     cvp_graph_plan *first = plan_network(&n), *best = plan_network(&alone);
     const size_t bytes = cvp_graph_packed_bytes(n.graph);
     cvp_graph_plan *alike = plan_for(&n, 2, 48, 48);
@@ -48,12 +48,12 @@ Test(plans, the_cost_model_tells_when_a_fresh_plan_is_worth_it) {
     desc.window.padding = CVP_PAD_SAME_UPPER;
     desc.size[0] = desc.size[1] = 48;
     cvp_conv *first, *resized, *fresh;
-    cr_assert_eq(cvp_conv_create(&desc, &first, NULL), CVP_OK);
+    cr_assert_eq(cvp_conv_create(&desc, &first, nullptr), CVP_OK);
     for (int line = 0; line < 2; line++) {
         desc.size[0] = line ? 1 : 96;
         desc.size[1] = line ? 1024 : 48;
-        cr_assert_eq(cvp_conv_resize(first, 1, desc.size, &resized, NULL), CVP_OK);
-        cr_assert_eq(cvp_conv_create(&desc, &fresh, NULL), CVP_OK);
+        cr_assert_eq(cvp_conv_resize(first, 1, desc.size, &resized, nullptr), CVP_OK);
+        cr_assert_eq(cvp_conv_create(&desc, &fresh, nullptr), CVP_OK);
         const double gain = cvp_conv_cycles(resized) / cvp_conv_cycles(fresh);
         cr_expect(line ? gain > 1.5 : gain >= 1 && gain < 1.1, "%g", gain);
         cvp_conv_destroy(resized);
@@ -63,15 +63,15 @@ Test(plans, the_cost_model_tells_when_a_fresh_plan_is_worth_it) {
 }
 
 Test(plans, any_size_runs_after_the_weights_are_forgotten) {
-    network n = chain((cvp_graph_options){0}, 1, 24, 24);
+    network n = chain((cvp_graph_options){}, 1, 24, 24);
     cvp_graph_plan_destroy(plan_for(&n, 0, 24, 24));
-    cr_expect_eq(cvp_graph_forget_weights(n.graph, NULL), CVP_INVALID_ARGUMENT);
+    cr_expect_eq(cvp_graph_forget_weights(n.graph, nullptr), CVP_INVALID_ARGUMENT);
     cvp_graph_plan_destroy(plan_for(&n, 1, 24, 24));
     const size_t bytes = cvp_graph_packed_bytes(n.graph);
-    cr_assert_eq(cvp_graph_forget_weights(n.graph, NULL), CVP_OK);
+    cr_assert_eq(cvp_graph_forget_weights(n.graph, nullptr), CVP_OK);
     cvp_graph_plan *plan = plan_for(&n, 1, 1, 50);
     cr_expect_eq(cvp_graph_packed_bytes(n.graph), bytes);
-    network twin = chain((cvp_graph_options){0}, 1, 1, 50);
+    network twin = chain((cvp_graph_options){}, 1, 1, 50);
     check_plan(&twin, plan, 2e-5);
     cvp_graph_plan_destroy(plan);
     network_close(&n);
@@ -98,7 +98,7 @@ Test(plans, packed_weights_keep_to_their_cap) {
 Test(plans, a_long_chain_needs_no_more_workspace_than_a_short_one) {
     size_t bytes[2];
     for (int i = 0; i < 2; i++) {
-        network n = chain((cvp_graph_options){0}, i ? 20 : 3, 40, 40);
+        network n = chain((cvp_graph_options){}, i ? 20 : 3, 40, 40);
         cvp_graph_plan *plan = plan_network(&n);
         bytes[i] = cvp_graph_workspace_bytes(plan, 1);
         cvp_graph_plan_destroy(plan);
@@ -122,7 +122,7 @@ Test(plans, reduced_precision_and_an_empty_batch) {
               error.message)
 
 Test(plans, a_wrong_node_is_named_and_not_added) {
-    network n = network_open((cvp_graph_options){0}, 3);
+    network n = network_open((cvp_graph_options){}, 3);
     const cvp_value x = add_input(&n, (cvp_shape){2, 1, 6, {4, 4}}, CVP_F32, CVP_BLOCKED),
                     line = add_input(&n, (cvp_shape){1, 1, 6, {4}}, CVP_F32, CVP_BLOCKED),
                     wide = add_input(&n, (cvp_shape){2, 1, 7, {4, 4}}, CVP_F32, CVP_BLOCKED);
@@ -135,7 +135,7 @@ Test(plans, a_wrong_node_is_named_and_not_added) {
     } cases[] = {
         {"kind", {.kind = (cvp_node_kind)99}},
         {"input_count", {CVP_NODE_ADD, &x, .input_count = 1}},
-        {"inputs is NULL", {CVP_NODE_PAD, NULL, .input_count = 1}},
+        {"inputs is NULL", {CVP_NODE_PAD, nullptr, .input_count = 1}},
         {"inputs[0]", {CVP_NODE_PAD, (cvp_value[]){3}, .input_count = 1}},
         {"rank", {CVP_NODE_ADD, (cvp_value[]){x, line}, .input_count = 2}},
         {"channels", {CVP_NODE_MULTIPLY, (cvp_value[]){x, wide}, .input_count = 2}},
@@ -170,12 +170,12 @@ Test(plans, a_wrong_node_is_named_and_not_added) {
 }
 
 Test(plans, wrong_shapes_and_buffers_are_named) {
-    network n = network_open((cvp_graph_options){0}, 4);
+    network n = network_open((cvp_graph_options){}, 4);
     const cvp_shape shape = {1, 1, 1, {4}};
     const cvp_value x = add_input(&n, shape, CVP_F32, CVP_CHANNELS_FIRST),
                     y = add_input(&n, shape, CVP_F32, CVP_CHANNELS_FIRST);
     cvp_error error;
-    cvp_graph_plan *plan = NULL;
+    cvp_graph_plan *plan = nullptr;
     REFUSES(cvp_graph_plan_create(n.graph, n.input_shapes, &plan, &error), "no output");
     add_output(&n, BINARY(&n, x, y, ADD), CVP_F32, CVP_CHANNELS_FIRST);
     REFUSES(cvp_graph_plan_create(n.graph, (cvp_shape[]){shape, {1, 1, 1, {3}}}, &plan, &error),
@@ -186,14 +186,18 @@ Test(plans, wrong_shapes_and_buffers_are_named) {
             "size[0]");
     cr_assert_null(plan);
     plan = plan_network(&n);
-    REFUSES(cvp_graph_add(n.graph, &(cvp_node){CVP_NODE_PAD, &x, .input_count = 1}, NULL, &error),
-            "planned");
-    float data[12] = {0};
+    REFUSES(
+        cvp_graph_add(n.graph, &(cvp_node){CVP_NODE_PAD, &x, .input_count = 1}, nullptr, &error),
+        "planned");
+    float data[12] = {};
     void *workspace = malloc(cvp_graph_workspace_bytes(plan, 1));
     const void *inputs[] = {data, data + 4};
-    REFUSES(cvp_graph_run(plan, inputs, (void *[]){data + 6}, workspace, NULL, &error), "overlap");
-    REFUSES(cvp_graph_run(plan, inputs, (void *[]){NULL}, workspace, NULL, &error), "outputs");
-    REFUSES(cvp_graph_run(plan, inputs, (void *[]){data + 8}, NULL, NULL, &error), "workspace");
+    REFUSES(cvp_graph_run(plan, inputs, (void *[]){data + 6}, workspace, nullptr, &error),
+            "overlap");
+    REFUSES(cvp_graph_run(plan, inputs, (void *[]){nullptr}, workspace, nullptr, &error),
+            "outputs");
+    REFUSES(cvp_graph_run(plan, inputs, (void *[]){data + 8}, nullptr, nullptr, &error),
+            "workspace");
     free(workspace);
     cvp_graph_plan_destroy(plan);
     network_close(&n);

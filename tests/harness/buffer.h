@@ -2,7 +2,6 @@
 #ifndef TESTS_BUFFER_H
 #define TESTS_BUFFER_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

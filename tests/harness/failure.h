@@ -9,9 +9,9 @@
 /** Makes `t` the trial that a failure or a crash names. CONVPOOL_TRACE=1 prints each one. */
 void begin_trial(const trial *t);
 
-__attribute__((noreturn, format(printf, 1, 2))) void fail(const char *format, ...);
+[[noreturn, gnu::format(printf, 1, 2)]] void fail(const char *format, ...);
 
 /** Where `fail` ends up: Criterion, or an abort. Each program links one. */
-__attribute__((noreturn)) void report_failure(const char *message);
+[[noreturn]] void report_failure(const char *message);
 
 #endif

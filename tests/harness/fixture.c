@@ -106,7 +106,7 @@ static float *solve_exactly(const fixture *f) {
 
 static buffer input_buffer(const trial *t, const view *v, const float *values) {
     if (!values)
-        return (buffer){0};
+        return (buffer){};
     const buffer b = buffer_open(v->bytes, t->placement, element_bytes(v->at.type), STRAY_INPUT);
     scatter(v, values, b.data);
     buffer_make_read_only(&b);
@@ -114,7 +114,7 @@ static buffer input_buffer(const trial *t, const view *v, const float *values) {
 }
 
 static buffer flat_buffer(const trial *t, int64_t type, int64_t count, const float *values) {
-    const view v = view_of(&(cvp_shape){1, 1, 1, {count}}, type, (trial_storage){0});
+    const view v = view_of(&(cvp_shape){1, 1, 1, {count}}, type, (trial_storage){});
     return input_buffer(t, &v, values);
 }
 
@@ -130,13 +130,13 @@ fixture fixture_open(const trial *t) {
 
     /* Weights come first, so that trials which differ in size alone share them. */
     rng *r = &(rng){(uint64_t)t->seed};
-    float *weights = NULL, *bias = NULL, *residual = NULL;
+    float *weights = nullptr, *bias = nullptr, *residual = nullptr;
     if (!is_pooling(t)) {
         int64_t count;
         weights = make_weights(t, r, &count);
         const int64_t bias_type = is_8_bit(t->type) ? CVP_I32 : weight_type_of(t);
-        bias = t->bias ? random_values(t, bias_type, r, t->out, 1, 16) : NULL;
-        residual = t->residual ? random_values(t, dst_type_of(t), r, f.out.count, 1, 16) : NULL;
+        bias = t->bias ? random_values(t, bias_type, r, t->out, 1, 16) : nullptr;
+        residual = t->residual ? random_values(t, dst_type_of(t), r, f.out.count, 1, 16) : nullptr;
         f.weights = flat_buffer(t, weight_type_of(t), count, weights);
         f.bias = flat_buffer(t, bias_type, t->out, bias);
     }
@@ -151,7 +151,7 @@ fixture fixture_open(const trial *t) {
         plant(&f, centre, spike_of(t));
     }
 
-    f.residual = input_buffer(t, &f.out, t->residual == SEPARATE ? residual : NULL);
+    f.residual = input_buffer(t, &f.out, t->residual == SEPARATE ? residual : nullptr);
     f.blank = buffer_open(f.out.bytes, AT_START, 0, UNWRITTEN);
     if (t->shared)
         scatter(&f.in, f.source, f.blank.data);

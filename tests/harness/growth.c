@@ -109,8 +109,8 @@ static cvp_value grow_affine(growth *g, cvp_value x) {
     const cvp_node node = {
         .kind =
             (cvp_node_kind)PICK(&n->r, CVP_NODE_AFFINE, CVP_NODE_BATCH_NORM, CVP_NODE_GROUP_NORM),
-        .affine = {one_in(&n->r, 4) ? NULL : random_floats(n, count, 0.3, 0.5),
-                   one_in(&n->r, 4) ? NULL : random_floats(n, count, 0, 0.5),
+        .affine = {one_in(&n->r, 4) ? nullptr : random_floats(n, count, 0.3, 0.5),
+                   one_in(&n->r, 4) ? nullptr : random_floats(n, count, 0, 0.5),
                    random_floats(n, count, 0, 0.5), random_floats(n, count, 1, 0.2), count, 0.1F,
                    PICK(&n->r, 1, channels, channels % 4 ? 1 : 4)}};
     return add_node(n, node, 1, &x);

@@ -61,7 +61,7 @@ void sweep(trial t, void (*visit)(job *));
 static inline void check(trial t) { sweep(t, run_and_verify); }
 
 /** Fails unless each algorithm has been forced and has run `least` times on each ISA in this
- * process. */
+ * process. That leaves out lanewise, which few CPUs and layers have. */
 void require_every_algorithm_ran(int least);
 
 #endif

@@ -48,7 +48,7 @@ cvp_value add_input(network *n, cvp_shape shape, cvp_type type, cvp_layout layou
     n->input_shapes[n->inputs] = shape;
     n->input_ports[n->inputs] = (cvp_port_node){type, layout, shape.rank, shape.channels};
     return add_node(n, (cvp_node){.kind = CVP_NODE_INPUT, .port = n->input_ports[n->inputs++]}, 0,
-                    NULL);
+                    nullptr);
 }
 
 void add_output(network *n, cvp_value x, cvp_type type, cvp_layout layout) {
@@ -98,7 +98,7 @@ cvp_value add_conv(network *n, cvp_value x, cvp_conv_desc desc) {
         as_type(n, random_floats(n, count, 0, 1 / sqrt((double)terms)), count, desc.type);
     const void *bias =
         as_type(n, random_floats(n, desc.out_channels, 0, 0.5), desc.out_channels, desc.type);
-    return UNARY(n, x, CONV, .conv = {desc, weights, one_in(&n->r, 4) ? NULL : bias});
+    return UNARY(n, x, CONV, .conv = {desc, weights, one_in(&n->r, 4) ? nullptr : bias});
 }
 
 cvp_value add_integer_conv(network *n, cvp_value x, cvp_conv_desc desc, cvp_value zero_point) {

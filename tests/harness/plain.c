@@ -7,10 +7,10 @@ size_t page_size(void) { return 256; }
 
 unsigned char *map_pages(size_t bytes) { return calloc(bytes, 1); }
 
-void unmap_pages(unsigned char *pages, size_t bytes) { (void)bytes, free(pages); }
+void unmap_pages(unsigned char *pages, size_t) { free(pages); }
 
-bool protect_pages(unsigned char *pages, size_t bytes) {
-    return (void)pages, (void)bytes, true;
+bool protect_pages(unsigned char *, size_t) {
+    return true;
 } // NOLINT(readability-non-const-parameter)
 
 void call_on_threads(cvp_task task, void *argument, size_t count) {
@@ -18,4 +18,4 @@ void call_on_threads(cvp_task task, void *argument, size_t count) {
         task(argument, count);
 }
 
-void print_on_crash(const char *text) { (void)text; }
+void print_on_crash(const char *) {}

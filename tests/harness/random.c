@@ -32,7 +32,7 @@ trial_storage random_storage(rng *r, int64_t channels) {
 /** Puts source and destination side by side in one parent, if their spatial sizes agree. */
 static void share_parent(rng *r, trial *t) {
     cvp_shape shape;
-    if (infer_shape(t, &shape, NULL) != CVP_OK)
+    if (infer_shape(t, &shape, nullptr) != CVP_OK)
         return;
     for (int axis = 0; axis < t->rank; axis++)
         if (shape.size[axis] != t->size[axis])
@@ -168,7 +168,7 @@ trial random_trial(int64_t op, int64_t seed) {
 
 int64_t seeds(int64_t count) {
     const char *percent = getenv("CONVPOOL_TEST_PERCENT");
-    return percent ? (count * strtoll(percent, NULL, 10) + 99) / 100 : count;
+    return percent ? (count * strtoll(percent, nullptr, 10) + 99) / 100 : count;
 }
 
 bool affordable(const trial *t) { return trial_work(t) <= (double)seeds(1000000000); }

@@ -4,8 +4,6 @@
 
 #include <convpool/executor.h>
 
-#include <stdbool.h>
-
 size_t page_size(void);
 
 /** Whole pages of zeros, if possible between two that cannot be touched; or NULL. */

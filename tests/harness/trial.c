@@ -91,18 +91,18 @@ static const trial defaults = {.rank = 1,
 
 const char *algorithm_name(int64_t algorithm) {
     const bool listed = algorithm > ANY_ALGORITHM && algorithm < MOST_ALGORITHMS;
-    return listed ? cvp_conv_algorithm_name((int)algorithm - 1) : NULL;
+    return listed ? cvp_conv_algorithm_name((int)algorithm - 1) : nullptr;
 }
 
 const char *operands_name(int64_t operands) {
-    static const char *const names[] = {NULL, "float32", "bfloat16", "int16", "int8"};
-    return operands >= 0 && operands < OPERAND_KINDS ? names[operands] : NULL;
+    static const char *const names[] = {nullptr, "float32", "bfloat16", "int16", "int8"};
+    return operands >= 0 && operands < OPERAND_KINDS ? names[operands] : nullptr;
 }
 
 static const char *word_for(const field *f, int64_t value) {
     if (f->offset == AT(algorithm))
         return algorithm_name(value);
-    return value >= 0 && value < (int64_t)COUNT(f->words) ? f->words[value] : NULL;
+    return value >= 0 && value < (int64_t)COUNT(f->words) ? f->words[value] : nullptr;
 }
 
 static int64_t *values_of(trial *t, const field *f) { return (int64_t *)t + f->offset / 8; }
@@ -117,7 +117,7 @@ static int parse_values(const field *f, const char *text, int64_t *values) {
         }
     }
     int count = 0;
-    char *end = NULL;
+    char *end = nullptr;
     do {
         const char *start = end ? end + 1 : text;
         values[count++] = strtoll(start, &end, 10);
@@ -152,8 +152,8 @@ trial parse(const char *format, ...) {
     va_end(arguments);
 
     trial t = defaults;
-    char *rest = NULL;
-    for (char *word = strtok_r(line.text, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
+    char *rest = nullptr;
+    for (char *word = strtok_r(line.text, " ", &rest); word; word = strtok_r(nullptr, " ", &rest)) {
         char *equals = strchr(word, '=');
         if (equals) {
             *equals = '\0';
@@ -262,7 +262,7 @@ cvp_conv_desc conv_desc(const trial *t) {
                           .weight_order = (cvp_weight_order)t->order,
                           .residual = t->residual != NO_RESIDUAL,
                           .activation = {(cvp_activation_kind)t->activation, -0.75f, 1.5f, 0.125f,
-                                         t->out <= (int64_t)COUNT(slopes) ? slopes : NULL},
+                                         t->out <= (int64_t)COUNT(slopes) ? slopes : nullptr},
                           .border = (cvp_border)t->border,
                           .isa = (cvp_isa)t->isa,
                           .algorithm = algorithm_name(t->algorithm),
@@ -312,7 +312,7 @@ cvp_status infer_shape(const trial *t, cvp_shape *shape, cvp_error *error) {
 
 double trial_work(const trial *t) {
     cvp_shape shape;
-    if (infer_shape(t, &shape, NULL) != CVP_OK)
+    if (infer_shape(t, &shape, nullptr) != CVP_OK)
         return INFINITY;
     double inputs = fmax((double)t->batch, 1), outputs = inputs;
     double taps = is_pooling(t) ? 1 : (double)t->in / (double)t->groups;

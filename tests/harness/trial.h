@@ -7,7 +7,7 @@
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 /** Loops with `item` pointing at each element of `array`. */
 #define EACH(item, array)                                                                          \
-    for (const __typeof__(*(array)) *(item) = (array); (item) < (array) + COUNT(array); (item)++)
+    for (const typeof(*(array)) *(item) = (array); (item) < (array) + COUNT(array); (item)++)
 
 enum { CONV, TRANSPOSED, AVERAGE, MAXIMUM };
 enum { NO_RESIDUAL, SEPARATE, IN_PLACE };

@@ -46,7 +46,7 @@ static const void *packed(const cvp_gemm *gemm, rng *r, const operands *o) {
         for (int64_t lane = 0; lane < row; lane += CVP_BLOCK)
             cvp_pack_run(&panel, lane / CVP_BLOCK, term,
                          &(cvp_run_weights){o->weights + i * SLOT * row + lane, row, o->lengths[i],
-                                            gemm->scaled ? balance : NULL},
+                                            gemm->scaled ? balance : nullptr},
                          weights);
     return weights;
 }
@@ -73,7 +73,7 @@ static void try_gemm(const cvp_kernels *kernels, const cvp_gemm *gemm, rng *r) {
     o.weights = integers(r, CVP_F32, PITCH * o.row_width);
     const int lanes = (int)(o.row_width - (one_in(r, 2) ? 0 : between(r, 1, CVP_BLOCK - 1)));
     const int width = one_in(r, 2) ? lanes : (int)o.row_width;
-    ptrdiff_t src_rows[MOST_ROWS] = {0}, dst_rows[MOST_ROWS] = {0};
+    ptrdiff_t src_rows[MOST_ROWS] = {}, dst_rows[MOST_ROWS] = {};
     for (int64_t row = 0; row < o.rows; row++) {
         src_rows[row] = between(r, 0, o.rows - 1) * PITCH;
         dst_rows[row] = (o.rows - 1 - row) * 17;

@@ -33,7 +33,7 @@ static int64_t random_nest(rng *r, cvp_pool_job *job, ptrdiff_t dst_span) {
     int64_t items = 1;
     for (int level = CVP_POOL_LOOPS - 1; level >= 0; level--) {
         const int64_t count = between(r, 1, level == CVP_POOL_LOOPS - 1 ? 19 : 2);
-        job->loop[level] = (cvp_pool_loop){count, between(r, 1, 20), items * dst_span, NULL, 0};
+        job->loop[level] = (cvp_pool_loop){count, between(r, 1, 20), items * dst_span, nullptr, 0};
         items *= count;
     }
     return items;
@@ -129,7 +129,7 @@ static void try_windows(const cvp_kernels *kernels, rng *r) {
 Test(pool_kernels, windows) { for_each_isa(try_windows, 900); }
 
 static void try_pick(const cvp_kernels *kernels, rng *r) {
-    _Alignas(CVP_CACHE_LINE) int32_t index[MOST_PICKS * CVP_BLOCK] = {0};
+    alignas(CVP_CACHE_LINE) int32_t index[MOST_PICKS * CVP_BLOCK] = {};
     cvp_pool_chunk chunks[MOST_CHUNKS];
     const int64_t lanes = kernels->lanes, chunk_count = between(r, 1, MOST_CHUNKS);
     const int32_t inputs = (int32_t)between(r, 1, 2 * lanes);

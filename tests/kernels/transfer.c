@@ -64,7 +64,8 @@ static float activated(cvp_activation activation, float x) {
     desc.in_channels = desc.out_channels = desc.size[0] = 1;
     desc.activation = activation;
     float y = 0;
-    require(cvp_conv_reference(&desc, &x, &(float){1}, NULL, NULL, &y, NULL) == CVP_OK, "refused");
+    require(cvp_conv_reference(&desc, &x, &(float){1}, nullptr, nullptr, &y, nullptr) == CVP_OK,
+            "refused");
     return y;
 }
 

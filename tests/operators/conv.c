@@ -114,7 +114,7 @@ Test(conv, planes_in_place_end_in_a_partial_register) {
 static int overlap_adds;
 
 static void count_overlap_adds(job *j) {
-    overlap_adds += strstr(job_algorithm(j), "overlap-add") != NULL;
+    overlap_adds += strstr(job_algorithm(j), "overlap-add") != nullptr;
     run_and_verify(j);
 }
 

@@ -25,7 +25,7 @@ static void check_conversion(const trial *given, const float *values, cvp_type d
     const cvp_shape shape = source_shape(t);
     const view in = view_of(&shape, t->type, t->src), out = view_of(&shape, dst_type, t->dst);
     size_t bytes = 0;
-    cr_assert_eq(cvp_tensor_bytes(&shape, dst_type, storage_of(t->dst), &bytes, NULL), CVP_OK);
+    cr_assert_eq(cvp_tensor_bytes(&shape, dst_type, storage_of(t->dst), &bytes, nullptr), CVP_OK);
     cr_assert_eq(bytes, out.bytes);
     const buffer src = buffer_open(in.bytes, t->placement, element_bytes(t->type), STRAY_INPUT);
     const buffer dst = buffer_open(out.bytes, t->placement, element_bytes(dst_type), UNWRITTEN);
@@ -38,7 +38,7 @@ static void check_conversion(const trial *given, const float *values, cvp_type d
             continue;
         cr_assert_eq(setenv("CONVPOOL_ISA", cvp_isa_name(isa), 1), 0);
         cr_assert_eq(cvp_tensor_convert(&shape, src.data, in.at.type, source_storage(t), dst.data,
-                                        dst_type, destination_storage(t), &threads, NULL),
+                                        dst_type, destination_storage(t), &threads, nullptr),
                      CVP_OK);
         gather(&out, dst.data, blank.data, got);
         for (int64_t i = 0; i < out.count; i++) {
@@ -106,18 +106,20 @@ Test(convert, every_bfloat16_and_every_tie) {
 
 Test(convert, refuses_bad_quantization) {
     const cvp_shape shape = {1, 1, 1, {1}};
-    const cvp_storage plain = {0}, off = {.scale = 1, .zero_point = 256};
+    const cvp_storage plain = {}, off = {.scale = 1, .zero_point = 256};
     int32_t from = 0, to = 7;
     cvp_error error;
     cr_expect_eq(
-        cvp_tensor_convert(&shape, &from, CVP_F32, plain, &to, CVP_U8, plain, NULL, &error),
+        cvp_tensor_convert(&shape, &from, CVP_F32, plain, &to, CVP_U8, plain, nullptr, &error),
         CVP_INVALID_ARGUMENT);
     cr_expect(strstr(error.message, "dst.scale"), "%s", error.message);
-    cr_expect_eq(cvp_tensor_convert(&shape, &from, CVP_U8, off, &to, CVP_F32, plain, NULL, &error),
-                 CVP_INVALID_ARGUMENT);
+    cr_expect_eq(
+        cvp_tensor_convert(&shape, &from, CVP_U8, off, &to, CVP_F32, plain, nullptr, &error),
+        CVP_INVALID_ARGUMENT);
     cr_expect(strstr(error.message, "src.zero_point"), "%s", error.message);
-    cr_expect_eq(cvp_tensor_convert(&shape, &from, CVP_I32, plain, &to, CVP_F32, plain, NULL, NULL),
-                 CVP_UNSUPPORTED);
+    cr_expect_eq(
+        cvp_tensor_convert(&shape, &from, CVP_I32, plain, &to, CVP_F32, plain, nullptr, nullptr),
+        CVP_UNSUPPORTED);
     cr_expect_eq(to, 7);
 }
 
@@ -129,15 +131,15 @@ Test(convert, refuses_bad_input) {
         const cvp_shape *shape;
         float *src, *dst;
         const char *cause;
-    } cases[] = {{NULL, data, data + 4, "shape"},
-                 {&shape, NULL, data + 4, "src"},
-                 {&shape, data, NULL, "dst"},
+    } cases[] = {{nullptr, data, data + 4, "shape"},
+                 {&shape, nullptr, data + 4, "src"},
+                 {&shape, data, nullptr, "dst"},
                  {&shape, data, data + 3, "overlaps"},
                  {&(cvp_shape){1, 1, 0, {2}}, data, data + 4, "channels"}};
     EACH(c, cases) {
         cvp_error error;
         cr_assert_eq(cvp_tensor_convert(c->shape, c->src, CVP_F32, first, c->dst, CVP_F32, last,
-                                        NULL, &error),
+                                        nullptr, &error),
                      CVP_INVALID_ARGUMENT);
         cr_expect(strstr(error.message, c->cause), "%s", error.message);
     }

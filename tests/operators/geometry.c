@@ -38,7 +38,7 @@ Test(geometry, output_sizes) {
         t.output_pad[0] = t.op == TRANSPOSED ? between(r, 0, 2) : 0;
         t.ceil = is_pooling(&t) && one_in(r, 2);
         cvp_shape shape;
-        const int64_t size = infer_shape(&t, &shape, NULL) == CVP_OK ? shape.size[0] : 0;
+        const int64_t size = infer_shape(&t, &shape, nullptr) == CVP_OK ? shape.size[0] : 0;
         require(size == count_windows(&t), "%s has %d outputs", line_of(&t).text, (int)size);
     }
 }

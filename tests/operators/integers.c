@@ -52,6 +52,40 @@ Test(integers, every_winograd_tile) {
         }
 }
 
+static int count_jobs(trial t) {
+    const fixture f = fixture_open(&t);
+    const int count = for_each_job(&f, &t, run_and_verify);
+    fixture_close(&f);
+    return count;
+}
+
+Test(integers, lanewise_wherever_bytes_multiply) {
+    static const char *const lines[] = {
+        "conv size=9x11 in=37 out=37 groups=37 kernel=3 pad=1",
+        "conv size=12x14 in=48 out=48 groups=48 kernel=3 stride=2 pad=1",
+        "conv size=7x8 in=64 out=64 groups=64 kernel=7x4 before=9x6 after=0x11",
+        "conv size=5x6x7 in=20 out=20 groups=20 kernel=3x2x5 stride=2x3x1 dilation=1x2x1 pad=2",
+        "conv size=3300 in=3 out=3 groups=3 kernel=9 stride=2",
+        "conv size=1x1 in=16 out=16 groups=16 kernel=3 pad=1",
+        "transposed size=5x6 in=33 out=33 groups=33 kernel=5 stride=2 pad=2",
+        "conv size=9x11 in=36 out=36 groups=9 kernel=3 pad=1",
+        "conv size=13x17 in=40 out=40 groups=5 kernel=3 stride=3 dilation=2 pad=3",
+        "conv size=3x4x5 in=48 out=48 groups=3 kernel=3 pad=1",
+        "transposed size=5x6 in=32 out=32 groups=4 kernel=3 stride=2"};
+    const int isas =
+        count_jobs(parse("conv size=4 in=4 type=u8 weight_type=i8 algorithm=direct operands=int8"));
+    if (!isas)
+        cr_skip_test("no back end multiplies bytes on this CPU");
+    EACH(line, lines)
+        for (int64_t seed = 0; seed < 8 + seeds(24); seed++) {
+            trial t = with_random_options(parse("%s", *line), 100 * (line - lines) + seed);
+            t = quantized(t, t.seed);
+            t.zeros = SYMMETRIC;
+            t.algorithm = parse("conv size=1 algorithm=lanewise").algorithm;
+            cr_expect_eq(count_jobs(t), isas, "%s", *line);
+        }
+}
+
 static void *first_result;
 
 static void require_same_bits(job *j) {
@@ -70,7 +104,7 @@ Test(integers, curves_have_the_same_bits_everywhere) {
                         layout ? "f32" : "u8", activation, layout),
                   require_same_bits);
             free(first_result);
-            first_result = NULL;
+            first_result = nullptr;
         }
 }
 
@@ -80,7 +114,7 @@ static int check_constant(const char *line, uint8_t input, int8_t weight, int32_
     cvp_conv_desc desc = conv_desc(&t);
     desc.src.zero_point = 0;
     cvp_shape shape;
-    cr_assert_eq(cvp_conv_infer_shape(&desc, &shape, NULL), CVP_OK);
+    cr_assert_eq(cvp_conv_infer_shape(&desc, &shape, nullptr), CVP_OK);
     const cvp_shape in = source_shape(&t);
     const view src = view_of(&in, CVP_U8, t.src), dst = view_of(&shape, CVP_I32, t.dst);
     const int64_t weight_count = t.in / t.groups * t.out * t.kernel[0] * t.kernel[1];
@@ -93,8 +127,8 @@ static int check_constant(const char *line, uint8_t input, int8_t weight, int32_
             desc.algorithm = algorithm_name(way / OPERAND_KINDS);
             desc.operands = operands_name(way % OPERAND_KINDS);
             memset(y, 0, dst.bytes);
-            if ((!desc.algorithm && way) ||
-                cvp_conv_compute(&desc, x, w, NULL, NULL, y, NULL, NULL) == CVP_UNSUPPORTED)
+            if ((!desc.algorithm && way) || cvp_conv_compute(&desc, x, w, nullptr, nullptr, y,
+                                                             nullptr, nullptr) == CVP_UNSUPPORTED)
                 continue;
             ways++;
             for (int64_t i = 0; i < dst.count; i++)
@@ -137,7 +171,9 @@ Test(integers, ties_go_to_even_before_the_zero_point) {
         uint8_t y[5];
         if (!cvp_isa_available(desc.isa))
             continue;
-        cr_assert_eq(cvp_conv_compute(&desc, x, (int8_t[]){1}, NULL, NULL, y, NULL, NULL), CVP_OK);
+        cr_assert_eq(
+            cvp_conv_compute(&desc, x, (int8_t[]){1}, nullptr, nullptr, y, nullptr, nullptr),
+            CVP_OK);
         cr_expect_arr_eq(y, expected, sizeof y);
     }
 }
@@ -152,15 +188,15 @@ Test(integers, a_plan_keeps_its_own_scales) {
     desc.weight_zero_points = zeros;
     desc.weight_scale_count = desc.weight_zero_point_count = 2;
     cvp_conv *first, *resized;
-    cr_assert_eq(cvp_conv_create(&desc, &first, NULL), CVP_OK);
+    cr_assert_eq(cvp_conv_create(&desc, &first, nullptr), CVP_OK);
     scales[1] = zeros[1] = 0;
-    cr_assert_eq(cvp_conv_resize(first, 1, (int64_t[]){2}, &resized, NULL), CVP_OK);
+    cr_assert_eq(cvp_conv_resize(first, 1, (int64_t[]){2}, &resized, nullptr), CVP_OK);
     cvp_conv_destroy(first);
     float *packed = floats((int64_t)cvp_conv_packed_bytes(resized)),
           *workspace = floats((int64_t)cvp_conv_workspace_bytes(resized, 1));
-    cr_assert_eq(cvp_conv_pack(resized, (uint8_t[]){6, 6}, NULL, packed, NULL), CVP_OK);
+    cr_assert_eq(cvp_conv_pack(resized, (uint8_t[]){6, 6}, nullptr, packed, nullptr), CVP_OK);
     const cvp_conv_args args = {(uint8_t[]){1, 10}, y, .packed = packed, workspace};
-    cr_assert_eq(cvp_conv_run(resized, &args, NULL, NULL), CVP_OK);
+    cr_assert_eq(cvp_conv_run(resized, &args, nullptr, nullptr), CVP_OK);
     cr_expect_arr_eq(y, ((float[]){10, 100, 6, 60}), sizeof y);
     cvp_conv_destroy(resized);
     free(packed);
@@ -172,7 +208,7 @@ Test(integers, a_plan_keeps_its_own_scales) {
         cvp_conv_desc desc = conv_desc(&t);                                                        \
         (change);                                                                                  \
         cvp_error error = {""};                                                                    \
-        cr_expect_eq(cvp_conv_create(&desc, &(cvp_conv *){0}, &error), status, "%s", cause);       \
+        cr_expect_eq(cvp_conv_create(&desc, &(cvp_conv *){}, &error), status, "%s", cause);        \
         cr_expect(strstr(error.message, cause), "%s", error.message);                              \
     } while (0)
 
@@ -188,7 +224,7 @@ Test(integers, bad_quantization_is_named) {
         cvp_pool_desc pool = pool_desc((trial[]){parse("max size=4 type=u8")});
         pool.dst.scale = *scale;
         cvp_error error;
-        cr_expect_eq(cvp_pool_create(&pool, &(cvp_pool *){0}, &error), CVP_INVALID_ARGUMENT);
+        cr_expect_eq(cvp_pool_create(&pool, &(cvp_pool *){}, &error), CVP_INVALID_ARGUMENT);
         cr_expect(strstr(error.message, "dst.scale"), "%s", error.message);
     }
     REFUSES(CVP_INVALID_ARGUMENT, "src.zero_point", desc.src.zero_point = -1);
@@ -196,7 +232,7 @@ Test(integers, bad_quantization_is_named) {
     REFUSES(CVP_INVALID_ARGUMENT, "residual_zero_point", desc.residual_zero_point = -129);
     REFUSES(CVP_INVALID_ARGUMENT, "too large", desc.dst.scale = 1e-44F);
     REFUSES(CVP_INVALID_ARGUMENT, "weight_scale_count", desc.weight_scale_count = 3);
-    REFUSES(CVP_INVALID_ARGUMENT, "weight_scales is NULL", desc.weight_scales = NULL);
+    REFUSES(CVP_INVALID_ARGUMENT, "weight_scales is NULL", desc.weight_scales = nullptr);
     REFUSES(CVP_INVALID_ARGUMENT, "weight_zero_point_count", desc.weight_zero_point_count = -1);
     REFUSES(CVP_INVALID_ARGUMENT, "residual", desc.dst_type = CVP_I32);
     REFUSES(CVP_UNSUPPORTED, "weight_type", desc.weight_type = CVP_F32);

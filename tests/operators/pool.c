@@ -44,13 +44,13 @@ Test(pool, ceil_mode_keeps_a_window_longer_than_the_input) {
         const trial t = parse("%d size=2x2 kernel=3 stride=3 ceil=1 count_pad=1", op);
         const cvp_pool_desc desc = pool_desc(&t);
         float dst = 0;
-        cr_assert_eq(cvp_pool_compute(&desc, src, &dst, NULL, NULL), CVP_OK);
+        cr_assert_eq(cvp_pool_compute(&desc, src, &dst, nullptr, nullptr), CVP_OK);
         cr_expect_eq(dst, expected[op - AVERAGE]);
         for (int64_t seed = 0; seed < 6; seed++)
             check(with_random_options(parse("%d size=5x9 in=17 kernel=8x3 stride=4x2 ceil=1", op),
                                       seed));
         const trial too_long = parse("%d size=2 kernel=5 stride=3 ceil=1", op);
-        cr_expect_eq(infer_shape(&too_long, &(cvp_shape){0}, NULL), CVP_INVALID_ARGUMENT);
+        cr_expect_eq(infer_shape(&too_long, &(cvp_shape){}, nullptr), CVP_INVALID_ARGUMENT);
     }
 }
 

@@ -109,7 +109,7 @@ Test(precision, is_full_without_permission) {
     cvp_conv_desc desc = conv_desc((trial[]){parse("%s", layers[0])});
     desc.operands = "int4";
     cvp_error error;
-    cr_expect_eq(cvp_conv_create(&desc, &(cvp_conv *){0}, &error), CVP_INVALID_ARGUMENT);
+    cr_expect_eq(cvp_conv_create(&desc, &(cvp_conv *){}, &error), CVP_INVALID_ARGUMENT);
     cr_expect(strstr(error.message, "operands is"), "%s", error.message);
 }
 
@@ -129,8 +129,9 @@ Test(precision, no_sum_overflows_at_any_magnitude) {
                 continue;
             for (int i = 0; i < IN; i++)
                 src[i] = *magnitude;
-            cr_assert_eq(cvp_conv_compute(&desc, src, weights, NULL, NULL, dst, NULL, NULL),
-                         CVP_OK);
+            cr_assert_eq(
+                cvp_conv_compute(&desc, src, weights, nullptr, nullptr, dst, nullptr, nullptr),
+                CVP_OK);
             EACH(output, dst)
                 cr_expect_float_eq(*output / *magnitude, 260.6, 0.5, "%g at %g", *output,
                                    *magnitude);

@@ -72,7 +72,7 @@ static void require_masked_spike_is_harmless(job *j) {
         src[i] = i % f->in.at.pixels == pixel ? 1e20f : f->source[i];
     cvp_conv_args args = job_args(j);
     args.src = src;
-    cr_assert_eq(job_call(j, &args, NULL, NULL), CVP_OK);
+    cr_assert_eq(job_call(j, &args, nullptr, nullptr), CVP_OK);
     for (int64_t i = 0; i < f->out.count; i++)
         if (i % f->out.at.pixels <= pixel)
             require(fabsf(((float *)args.dst)[i] - f->expected[i]) < 2e-5, "output %d changed",
@@ -95,7 +95,8 @@ Test(filters, a_laplacian_of_a_flat_field_is_zero) {
         memcpy(weights[c][c], (float[]){0, 1, 0, 1, -4, 1, 0, 1, 0}, sizeof weights[c][c]);
     const trial t = parse("conv size=32x32 in=16 out=16 kernel=3");
     const cvp_conv_desc desc = conv_desc(&t);
-    cr_assert_eq(cvp_conv_compute(&desc, src, weights, NULL, NULL, dst, NULL, NULL), CVP_OK);
+    cr_assert_eq(cvp_conv_compute(&desc, src, weights, nullptr, nullptr, dst, nullptr, nullptr),
+                 CVP_OK);
     EACH(output, dst)
         cr_assert_eq(*output, 0);
 }

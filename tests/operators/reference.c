@@ -44,8 +44,8 @@ Test(reference, known_values) {
             weights[i] = (float)i;
         }
         cr_assert_eq(is_pooling(&t)
-                         ? cvp_pool_reference(&pool, src, dst, NULL)
-                         : cvp_conv_reference(&conv, src, weights, NULL, NULL, dst, NULL),
+                         ? cvp_pool_reference(&pool, src, dst, nullptr)
+                         : cvp_conv_reference(&conv, src, weights, nullptr, nullptr, dst, nullptr),
                      CVP_OK, "%s", k->line);
         for (int i = 0; i < k->count; i++)
             cr_expect_eq(dst[i], k->outputs[i], "%s: output %d is %g", k->line, i, dst[i]);
@@ -66,7 +66,8 @@ Test(reference, activations) {
         const trial t = parse("conv size=5 activation=%d", kind);
         const cvp_conv_desc desc = conv_desc(&t);
         float got[5];
-        cr_assert_eq(cvp_conv_reference(&desc, x, &(float){1}, NULL, NULL, got, NULL), CVP_OK);
+        cr_assert_eq(cvp_conv_reference(&desc, x, &(float){1}, nullptr, nullptr, got, nullptr),
+                     CVP_OK);
         for (int i = 0; i < 4; i++)
             cr_expect(got[i] == y[kind][i] || fabsf(got[i] - y[kind][i]) < 2e-7f, "%d", kind);
         cr_expect(isnan(got[4]));
@@ -104,9 +105,10 @@ static void run_reference(job *j) {
     const cvp_conv_args args = job_args(j);
     const cvp_conv_desc conv = conv_desc(&j->trial);
     const cvp_pool_desc pool = pool_desc(&j->trial);
-    cr_assert_eq(j->pool ? cvp_pool_reference(&pool, args.src, args.dst, NULL)
-                         : cvp_conv_reference(&conv, args.src, j->fixture->weights.data,
-                                              j->fixture->bias.data, args.residual, args.dst, NULL),
+    cr_assert_eq(j->pool
+                     ? cvp_pool_reference(&pool, args.src, args.dst, nullptr)
+                     : cvp_conv_reference(&conv, args.src, j->fixture->weights.data,
+                                          j->fixture->bias.data, args.residual, args.dst, nullptr),
                  CVP_OK);
     job_verify(j);
 }

@@ -5,7 +5,7 @@
 
 static cvp_shape shape_of(trial t) {
     cvp_shape shape;
-    cr_assert_eq(infer_shape(&t, &shape, NULL), CVP_OK);
+    cr_assert_eq(infer_shape(&t, &shape, nullptr), CVP_OK);
     return shape;
 }
 
@@ -19,7 +19,7 @@ Test(shipped_faults, wrapped_size_arithmetic) {
     };
     EACH(line, invalid) {
         job j = {.trial = parse("%s", *line)};
-        cr_expect_eq(job_plan(&j, NULL), CVP_INVALID_ARGUMENT, "%s", *line);
+        cr_expect_eq(job_plan(&j, nullptr), CVP_INVALID_ARGUMENT, "%s", *line);
     }
     check(parse("average size=8x8 kernel=70000 padding=same count_pad=1 data=relu_like"));
     check(parse("conv size=8x8 kernel=3 dilation=4294967295x4294967296 padding=same"));
@@ -64,7 +64,7 @@ static void average_ones(job *j) {
     const buffer ones = buffer_open(j->fixture->src.bytes, AT_END, 2, one);
     cvp_conv_args args = job_args(j);
     args.src = ones.data;
-    cr_assert_eq(job_call(j, &args, NULL, NULL), CVP_OK);
+    cr_assert_eq(job_call(j, &args, nullptr, nullptr), CVP_OK);
     cr_expect_eq(*(uint16_t *)args.dst, one, "%s", line_of(&j->trial).text);
     buffer_close(&ones);
 }

@@ -19,12 +19,12 @@ int main(void) {
     while (fread(bytes, sizeof bytes, 1, stdin) == 1) {
         require(bytes[CONV] == sizeof(cvp_conv_desc) || bytes[POOL] == sizeof(cvp_pool_desc),
                 "the descriptor has the wrong size");
-        void *part[PARTS] = {0};
+        void *part[PARTS] = {};
         for (int i = 0; i < PARTS; i++) {
             if (bytes[i] == 0)
                 continue;
             part[i] = malloc(bytes[i]);
-            require(part[i] != NULL, "out of memory");
+            require(part[i] != nullptr, "out of memory");
             require(i == DST || fread(part[i], bytes[i], 1, stdin) == 1, "the request is cut off");
         }
 
@@ -36,8 +36,8 @@ int main(void) {
         cvp_error error;
         const cvp_status status =
             part[CONV] ? cvp_conv_compute(part[CONV], part[SRC], part[WEIGHTS], part[BIAS],
-                                          part[RESIDUAL], part[DST], NULL, &error)
-                       : cvp_pool_compute(part[POOL], part[SRC], part[DST], NULL, &error);
+                                          part[RESIDUAL], part[DST], nullptr, &error)
+                       : cvp_pool_compute(part[POOL], part[SRC], part[DST], nullptr, &error);
         require(status == CVP_OK, error.message);
         require(part[DST] && fwrite(part[DST], bytes[DST], 1, stdout) == 1 && fflush(stdout) == 0,
                 "cannot write the result");

@@ -14,7 +14,7 @@ static void check_address_space(void) {
         cvp_error error = {""};
         const cvp_status status = job_plan(&j, &error);
         require(SIZE_MAX > UINT32_MAX ? status == CVP_OK
-                                      : strstr(error.message, "address space") != NULL,
+                                      : strstr(error.message, "address space") != nullptr,
                 "status %d: %s", status, error.message);
         job_close(&j);
     }

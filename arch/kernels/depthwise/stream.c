@@ -106,7 +106,7 @@ CVP_INLINE void stream_rows(variant v, const cvp_streaming *s, band b, const cvp
     pass p;
     p.partners = vec_lane_numbers() ^ partner;
     p.lanes = (s->lanes - lane) & (VEC_LANES - 1);
-    p.bias = load_bias(v.shuffles ? NULL : sink.epilogue.bias, lane);
+    p.bias = load_bias(v.shuffles ? nullptr : sink.epilogue.bias, lane);
     if (v.type == CVP_BF16) // NOLINTNEXTLINE(misc-redundant-expression)
         p.bias = vec_select(p.bias == p.bias, p.bias, vec_splat(NAN));
     EACH_ROW {
@@ -140,10 +140,10 @@ CVP_INLINE void stream_pass(variant v, const cvp_streaming *s, band b, const cvp
     cvp_epilogue *e = &sink.epilogue;
     const variant fast = {v.type, v.stride, v.shuffles, v.partial, .unrolled = v.stride == 1};
     if (!v.partial && !v.shuffles && !e->residual && !e->clamps) {
-        e->residual = NULL, e->clamps = false;
+        e->residual = nullptr, e->clamps = false;
         stream_rows(fast, s, b, row, sink, lane, partner, STREAM_ROWS);
     } else if (!v.partial && !v.shuffles && !e->residual) {
-        e->residual = NULL, e->clamps = true;
+        e->residual = nullptr, e->clamps = true;
         stream_rows(fast, s, b, row, sink, lane, partner, STREAM_ROWS);
     } else if (!v.partial && e->residual == sink.data && !e->clamps) {
         CVP_ASSUME(sink.data);

@@ -36,7 +36,7 @@ CVP_INLINE void add_up(const float *src, int64_t blocks, const float *centre, fl
 void KERNEL(moments)(const float *src, int64_t blocks, double *restrict sums,
                      double *restrict squares) {
     float centre[CVP_BLOCK], distances[CVP_BLOCK], spread[CVP_BLOCK];
-    add_up(src, blocks, NULL, centre, NULL);
+    add_up(src, blocks, nullptr, centre, nullptr);
     if (!squares) {
         for (int lane = 0; lane < CVP_BLOCK; lane++)
             sums[lane] += centre[lane];

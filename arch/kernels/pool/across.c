@@ -9,7 +9,7 @@ CVP_INLINE void fold_across(variant v, const cvp_pool_job *job, const char *src,
                             bundle b, vec *totals) {
     const ptrdiff_t bytes = element_bytes(v.type);
     const int rest = (int)(length & (VEC_LANES - 1));
-    const vec_bits used = (vec_bits)vec_keep((vec) ~(vec_bits){0}, rest);
+    const vec_bits used = (vec_bits)vec_keep((vec) ~(vec_bits){}, rest);
     start_totals(v, b, totals);
     for (int64_t t = 0; t < job->tap_count; t++) {
         const char *tap = src + job->taps[t] * bytes, *tail = tap + (length - rest) * bytes;
@@ -57,7 +57,7 @@ CVP_NOINLINE static void scatter(const cvp_pool_job *job, ptrdiff_t at, vec resu
 CVP_INLINE void pool_across(variant v, const cvp_pool_job *job, int64_t length) {
     const cvp_pool_loop *inner = &job->loop[INNER];
     const ptrdiff_t step = inner->src_step * element_bytes(v.type);
-    run r = {0};
+    run r = {};
     do {
         const vec divisor = vec_splat(divisors_of(v, job, &r).shared);
         const int64_t whole = is_cheap(v.type)

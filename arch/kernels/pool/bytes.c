@@ -4,13 +4,13 @@
 /** `flip` makes the bytes unsigned. */
 CVP_INLINE void pool_items(const cvp_pool_job *job, const char *src, char *dst, bundle in,
                            ptrdiff_t dst_step, uint8_t flip) {
-    byte_block most[POOL_VECS] = {0};
+    byte_block most[POOL_VECS] = {};
     for (const ptrdiff_t *tap = job->taps, *end = tap + job->tap_count; tap < end; tap++) {
         const char *at = src + *tap;
         OPAQUE(at);
         CVP_UNROLL
         for (int i = 0; i < in.items; i++) {
-            byte_block x = {0};
+            byte_block x = {};
             memcpy(&x, item_at(at, in, i), (size_t)in.n);
             most[i] = bytes_max(most[i], x ^ flip);
         }
@@ -37,7 +37,7 @@ CVP_INLINE void pool_bytes(const cvp_pool_job *job, uint8_t flip) {
     const cvp_pool_loop *inner = &job->loop[INNER];
     const ptrdiff_t step = inner->src_step, dst_step = inner->dst_step;
     const int64_t count = inner->count, whole = job->lanes == CVP_BLOCK ? count : 0;
-    run r = {0};
+    run r = {};
     do {
         const char *src = (const char *)job->src + r.src;
         char *dst = (char *)job->dst + r.dst;

@@ -101,7 +101,7 @@ CVP_INLINE void pool_lanes(variant v, const cvp_pool_job *job, int extra) {
     const cvp_pool_loop *inner = &job->loop[INNER];
     const int64_t count = inner->count;
     const int most = POOL_VECS / BLOCK_VECS;
-    run r = {0};
+    run r = {};
     do {
         const divisors d = divisors_of(v, job, &r);
         cursor c = {(const char *)job->src + r.src * element_bytes(v.type),

@@ -191,7 +191,7 @@ void KERNEL(pool_pick)(const cvp_pool_job *job, const cvp_pool_row *row) {
     const cvp_pool_loop *inner = &job->loop[INNER], *outer = inner - 1;
     const ptrdiff_t bytes = element_bytes(v.type), dst_bytes = element_bytes(job->dst_type);
     const ptrdiff_t reach = last_tap(job) + row->last->in + 2 * (ptrdiff_t)VEC_LANES;
-    run r = {0};
+    run r = {};
     do {
         const char *src = (const char *)job->src + r.src * bytes;
         char *dst = (char *)job->dst + r.dst * dst_bytes;

@@ -94,7 +94,7 @@ CVP_INLINE void absorb_bytes(variant v, const cvp_pool_job *job, const char *src
 /** Like fold. Bytes are reduced as integers, and decoded once. */
 CVP_INLINE void fold_bytes(variant v, const cvp_pool_job *job, const char *src, bundle b,
                            vec *totals) {
-    vec_bits bits[POOL_VECS + 2 * BLOCK_VECS] = {0};
+    vec_bits bits[POOL_VECS + 2 * BLOCK_VECS] = {};
     if (v.kind == CVP_SUM && !v.coding.flip)
         absorb_bytes(v, job, src, b, 0, bits);
     else

@@ -69,7 +69,7 @@ CVP_INLINE void scan_group(variant v, const cvp_pool_line *line, lines l, int64_
     intptr_t edge = head + line->first * step + end * stride;
     carried far;
     running r;
-    r.far = carries ? &far : NULL;
+    r.far = carries ? &far : nullptr;
     vec results[POOL_VECS];
 
     restart(v, l.in, &r);
@@ -114,7 +114,7 @@ CVP_INLINE void scan_lines(variant v, const cvp_pool_job *job, const cvp_pool_li
 CVP_INLINE void scan(variant v, const cvp_pool_job *job, const cvp_pool_line *line) {
     const int64_t count = job->loop[INNER].count;
     const ptrdiff_t reach = (line->inputs - 1) * line->src_step + CVP_BLOCK;
-    run r = {0};
+    run r = {};
     do {
         const int64_t whole =
             job->lanes < CVP_BLOCK ? items_within(v, job, &job->loop[INNER], r.src + reach) : count;

@@ -1,31 +1,15 @@
-/*
- * The matrix product on narrow operands, several of which meet in each lane. It is compiled once
- * for each VARIANT of an ISA, whose dot.h provides:
- *
- *   OPERANDS, MICROTILE_ROWS(vecs)
- *   accumulator          a register of sums: `vec` if OPERANDS is bfloat16, or else `vec_unsigned`
- *   dot(sum, scalars, i, w)   adds unit i of the scalars times each lane's unit of w
- *   DOT_UNITS            the units to take in one turn
- *   DOT_CYCLES           for one unit of one register
- *
- * With DOT_MATRICES, an instruction takes two units of two rows and two lanes instead, as
- * dot_matrices(sum, rows, lanes). With DOT_ARRANGES, arrange(w) reorders a register of weights.
- * The contract is in src/kernels/gemm.h.
- */
-#include "microtile.h"
-
-#include "dot.h"
+/* The matrix product on narrow operands. The contract is in src/kernels/gemm.h. */
+#include "narrow_microtile.h"
 
 #include <float.h>
 
-enum { OPERAND_BYTES = OPERANDS == CVP_U8 || OPERANDS == CVP_I8 ? 1 : 2 };
-
-CVP_INLINE int turn_units(int vecs) { return (void)vecs, DOT_UNITS; }
+CVP_INLINE int turn_units(int) { return DOT_UNITS; }
 
 #ifdef DOT_MATRICES
 enum { STEP_UNITS = 2 };
 
-/** Rows r and r + 1 have the first two lanes of both in sum[r], and the others in sum[r + 1]. */
+/** Rows r and r + 1 have the first two lanes of both in sum[r], and the others in sum[r + 1].
+ * sort_sums goes from that order to whole rows, and back. */
 CVP_INLINE const float *multiply_units(accumulator sum[][MOST_VECS], const char *const src[],
                                        ptrdiff_t i, const float *weights, int units, int rows,
                                        int vecs) {
@@ -47,6 +31,12 @@ CVP_INLINE void sort_sums(accumulator sum[][MOST_VECS], int rows, int vecs) {
 #else
 enum { STEP_UNITS = 1 };
 
+#ifndef DOT_BY_LANE
+CVP_INLINE accumulator dot(accumulator sum, vec_scalars scalars, int i, vec w) {
+    return dot_lanes(sum, vec_scalar(scalars, i), w);
+}
+#endif
+
 CVP_INLINE const float *multiply_units(accumulator sum[][MOST_VECS], const char *const src[],
                                        ptrdiff_t i, const float *weights, int units, int rows,
                                        int vecs) {
@@ -61,14 +51,10 @@ CVP_INLINE const float *multiply_units(accumulator sum[][MOST_VECS], const char 
     return weights;
 }
 
-CVP_INLINE void sort_sums(accumulator sum[][MOST_VECS], int rows, int vecs) {
-    (void)sum, (void)rows, (void)vecs;
-}
+CVP_INLINE void sort_sums(accumulator[][MOST_VECS], int, int) {}
 #endif
 
 #include "loops.h"
-
-enum { UNIT_TERMS = UNIT_BYTES / OPERAND_BYTES };
 
 /** Memory that takes a microtile's sums as they are, or adds them to those that it has. */
 typedef struct target {
@@ -110,8 +96,21 @@ CVP_INLINE void deliver_scaled(accumulator sum[][MOST_VECS], target t, const cha
 /** Whether the sink wants nothing but whole blocks of sums, perhaps added to its own. */
 CVP_INLINE bool takes_sums(const cvp_gemm_call *call) {
     const cvp_epilogue *e = &call->sink.epilogue;
-    return cvp_traits(call->sink.type).holds_sums && call->lanes % CVP_BLOCK == 0 && !e->bias &&
-           !e->requantization && !e->clamps && (!e->residual || e->residual == call->sink.data);
+    return cvp_traits(call->sink.type).holds_sums && call->lanes % CVP_BLOCK == 0 &&
+           !(e->bias && call->scaled) && !e->requantization && !e->clamps &&
+           (!e->residual || e->residual == call->sink.data);
+}
+
+/**
+ * The usual sinks take their sums from registers. Integers come out the same either way, so the
+ * short microtiles, which are rare, go without that code.
+ */
+CVP_INLINE bool finishes_inline(const cvp_gemm_call *call, int rows, int vecs) {
+    const cvp_sink *sink = &call->sink;
+    if (FLOAT_SUMS)
+        return writes_blocks(call, vecs) && sink->type != CVP_F16;
+    return rows >= MICROTILE_ROWS(vecs) - 1 && writes_blocks(call, vecs) &&
+           cvp_is_quantized(sink->type);
 }
 
 CVP_INLINE void microtiles(const cvp_gemm_call *call, int64_t first, int64_t count,
@@ -122,19 +121,24 @@ CVP_INLINE void microtiles(const cvp_gemm_call *call, int64_t first, int64_t cou
     vec tile[MOST_ROWS][MOST_VECS];
     const cvp_run *runs_end = call->runs + call->run_count;
     // NOLINTNEXTLINE(misc-redundant-expression)
-    const bool scaled = OPERANDS == CVP_I16 && call->scaled, direct = takes_sums(call);
+    const bool scaled = OPERANDS == CVP_I16 && call->scaled,
+               inlined = finishes_inline(call, rows, vecs),
+               direct = !FLOAT_SUMS && takes_sums(call);
+    const float *start = find_start(call, inlined);
     for (; count > 0; count--, first += rows) {
         OPAQUE(first);
         target to = {(float *)tile, tile_starts, CVP_BLOCK, false};
         if (direct)
             to = (target){call->sink.data, call->dst_rows + first, call->dst_block_stride,
-                          call->sink.epilogue.residual != NULL};
+                          call->sink.epilogue.residual != nullptr};
         const char *src[MOST_ROWS];
         find_rows(src, call, first, rows);
         const float *weights = call->weights;
         const cvp_run *run = call->runs;
         do {
-            accumulator sum[MOST_ROWS][MOST_VECS] = {{{0}}};
+            accumulator sum[MOST_ROWS][MOST_VECS];
+            start_sums(sum, start, rows + rows % STEP_UNITS, vecs);
+            sort_sums(sum, rows, vecs);
             const float *scales = weights;
             const ptrdiff_t header = scaled ? UNIT_TERMS : 0;
             weights += scaled ? blocks_in(vecs) * CVP_BLOCK : 0;
@@ -147,12 +151,14 @@ CVP_INLINE void microtiles(const cvp_gemm_call *call, int64_t first, int64_t cou
             sort_sums(sum, rows, vecs);
             if (scaled)
                 deliver_scaled(sum, to, src, run[-1].offset * OPERAND_BYTES, scales, rows, vecs);
+            else if (inlined)
+                finish_inline(sum, call, first, rows, vecs);
             else
                 deliver(sum, to, rows, vecs);
             to.adds = true;
         } while (run < runs_end);
-        if (!direct)
-            KERNEL(finish_spilled)(&(spilled){*tile, call->sink.epilogue.bias,
+        if (!direct && !inlined)
+            KERNEL(finish_spilled)(&(spilled){*tile, scaled ? call->sink.epilogue.bias : nullptr,
                                               call->dst_rows + first, call->dst_block_stride, rows,
                                               call->lanes, call->width},
                                    &call->sink);
@@ -171,7 +177,7 @@ CVP_INLINE vec load_term(const cvp_run_weights *w, int64_t term, int lane) {
 /** The terms of one unit, times `factor`, side by side in each lane. */
 CVP_INLINE vec join_terms(const cvp_run_weights *w, int64_t first, int lane, vec factor) {
     const int bits = 8 * OPERAND_BYTES;
-    vec_unsigned unit = {0};
+    vec_unsigned unit = {};
     for (int i = 0; i < UNIT_TERMS; i++) {
         const vec x = load_term(w, first + i, lane) * factor;
         const vec_bits term =
@@ -205,12 +211,14 @@ static void pack(void *to, int blocks, const cvp_run_weights *weights) {
         pack_lanes(to, blocks, weights, lane, vec_splat(1));
 }
 
-#define NAMED(form, variant) PASTED(form, variant)
-#define PASTED(form, variant) KERNEL(gemm_##form##variant)
 #define DESCRIBE_DOT                                                                               \
     DESCRIBE_LOOPS, .operands = OPERANDS, .block_cycles = DOT_CYCLES * BLOCK_VECS / UNIT_TERMS
 
-const cvp_gemm NAMED(, VARIANT) = {DESCRIBE_DOT, .pack = pack};
+const cvp_gemm NAMED(gemm_, VARIANT) = {DESCRIBE_DOT,
+#ifdef DOT_BYTES
+                                        .lanewise = &NAMED(lanewise_, VARIANT),
+#endif
+                                        .pack = pack};
 
 #ifdef DOT_WORDS
 /** The least scale at which each weight fits int16, and their norm CVP_WEIGHT_NORM. */
@@ -236,5 +244,5 @@ static void pack_scaled(void *to, int blocks, const cvp_run_weights *weights) {
     }
 }
 
-const cvp_gemm NAMED(scaled_, VARIANT) = {DESCRIBE_DOT, .scaled = true, .pack = pack_scaled};
+const cvp_gemm NAMED(gemm_scaled_, VARIANT) = {DESCRIBE_DOT, .scaled = true, .pack = pack_scaled};
 #endif

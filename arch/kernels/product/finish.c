@@ -26,7 +26,7 @@ CVP_INLINE void finish_blocks(const spilled *tile, const cvp_sink *given, cvp_ty
                               bool requantizes) {
     /* A copy, which stays in registers. */
     const cvp_epilogue *e = &given->epilogue;
-    const cvp_requantization q = requantizes ? *e->requantization : (cvp_requantization){0};
+    const cvp_requantization q = requantizes ? *e->requantization : (cvp_requantization){};
     const cvp_sink sink = {
         given->data,
         given->type,

@@ -7,8 +7,8 @@ typedef vec accumulator;
 
 /** A paired microtile has twice the sums: the second half belongs to the neighbouring lanes. */
 CVP_INLINE bool is_paired(int vecs) { return vecs <= GEMM_PAIRED_BLOCKS; }
-_Static_assert(GEMM_PAIRED_BLOCKS == 0 || (BLOCK_VECS == 1 && 2 * GEMM_PAIRED_BLOCKS <= MOST_VECS),
-               "two weight rows must make one row of registers");
+static_assert(GEMM_PAIRED_BLOCKS == 0 || (BLOCK_VECS == 1 && 2 * GEMM_PAIRED_BLOCKS <= MOST_VECS),
+              "two weight rows must make one row of registers");
 
 CVP_INLINE int turn_units(int vecs) { return is_paired(vecs) ? 2 : GEMM_TERMS; }
 

@@ -17,7 +17,7 @@ enum { MOST_ROWS = 8, MOST_VECS = GEMM_BLOCKS * BLOCK_VECS };
 /** X(rows, vecs) for every shape of any ISA, as entry (vecs - 1) * MOST_ROWS + rows - 1. */
 #define EACH_SHAPE(X) EACH_HEIGHT(X, 1) EACH_HEIGHT(X, 2) EACH_HEIGHT(X, 3) EACH_HEIGHT(X, 4)
 #define EACH_HEIGHT(X, v) X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v) X(7, v) X(8, v)
-_Static_assert(MOST_VECS <= 4, "EACH_SHAPE needs more widths");
+static_assert(MOST_VECS <= 4, "EACH_SHAPE needs more widths");
 
 #define UNIT_BYTES ((ptrdiff_t)sizeof(float))
 

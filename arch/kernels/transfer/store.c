@@ -38,7 +38,7 @@ CVP_INLINE void store_interleaved(const cvp_patch *patch, const cvp_sink *sink, 
     vec bias[BLOCK_VECS];
     for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES)
         bias[lane / VEC_LANES] =
-            biases ? vec_load_n(biases + lane, vec_part(lanes, lane)) : load_bias(NULL, 0);
+            biases ? vec_load_n(biases + lane, vec_part(lanes, lane)) : load_bias(nullptr, 0);
     for (int64_t row = 0; row < p.rows; row++) {
         const float *scratch = p.scratch + row * p.scratch_row_stride;
         ptrdiff_t at = row * p.row_stride;
@@ -141,7 +141,7 @@ CVP_INLINE void store_quickly(const cvp_patch *patch, cvp_sink sink, variant v, 
     int32_t bias[CVP_BLOCK];
     float scales[CVP_BLOCK];
     memcpy(scales, q.scales.values + sink.epilogue.channel * q.scales.step, sizeof scales);
-    q.bias = biased ? memcpy(bias, q.bias + sink.epilogue.channel, sizeof bias) : NULL;
+    q.bias = biased ? memcpy(bias, q.bias + sink.epilogue.channel, sizeof bias) : nullptr;
     q.scales = (cvp_channel_operand){scales, 1};
     q.sums = sums;
     q.divisor = 0;
@@ -153,13 +153,13 @@ CVP_INLINE void store_as(const cvp_patch *patch, const cvp_epilogue *epilogue, b
                          variant v) {
     /* A copy, which stays in registers. */
     cvp_sink sink = {patch->data, v.requantizes ? patch->type : v.type, *epilogue};
-    cvp_requantization requantization = {0};
+    cvp_requantization requantization = {};
     if (v.requantizes) {
         requantization = *epilogue->requantization;
         sink.epilogue.requantization = &requantization;
     }
     if (v.plain)
-        sink.epilogue.residual = NULL;
+        sink.epilogue.residual = nullptr;
     /* Without tests in the loop, for convolution and for pooling. */
     const bool usual = v.requantizes && v.plain && !plane && patch->lane_stride == 1 &&
                        patch->lanes == CVP_BLOCK && !epilogue->clamps &&
@@ -204,14 +204,14 @@ static void store_curved(const cvp_patch *p, const cvp_epilogue *e) {
     float bias[CVP_BLOCK];
     for (int lane = 0; lane < CVP_BLOCK; lane += VEC_LANES)
         vec_store(bias + lane, e->bias ? vec_load_n(e->bias + lane, vec_part(p->lanes, lane))
-                                       : load_bias(NULL, 0));
+                                       : load_bias(nullptr, 0));
     const bool joins = p->row_stride == p->pixels * p->pixel_stride &&
                        p->scratch_row_stride == p->pixels * CVP_BLOCK;
     for (int64_t row = 0; row < (joins ? 1 : p->rows); row++) {
         const cvp_mapping m = {
             p->scratch + row * p->scratch_row_stride,
             .shift = bias,
-            .other = e->residual ? (const float *)e->residual + row * p->row_stride : NULL,
+            .other = e->residual ? (const float *)e->residual + row * p->row_stride : nullptr,
             .dst = (float *)p->data + row * p->row_stride,
             .blocks = joins ? p->rows * p->pixels : p->pixels,
             .other_step = p->pixel_stride,

@@ -12,13 +12,22 @@ CVP_INLINE vec add_times(vec sum, double c, vec x) {
     return c == 1 ? sum + x : c == -1 ? sum - x : vec_fma(vec_splat((float)c), x, sum);
 }
 
+/** sum + c * x, where exact inputs are int16. */
+CVP_INLINE vec add_input(bool exact, vec sum, double c, vec x) {
+    typedef uint16_t words __attribute__((vector_size(sizeof(vec))));
+    if (!exact)
+        return add_times(sum, c, x);
+    const words term = (words)x * (uint16_t)(c < 0 ? -c : c);
+    return (vec)(c < 0 ? (words)sum - term : (words)sum + term);
+}
+
 /** Every other element of `x`, times the coefficients of the pairs' product without `omitted`. */
 CVP_INLINE vec apply_even(const vec *x, int points, int omitted, bool exact) {
     const ptrdiff_t degree = cvp_pairs(points) - (omitted >= 0);
     vec sum = x[2 * degree];
     CVP_UNROLL
     for (ptrdiff_t k = 0; k < degree; k++)
-        sum = add_times(sum, cvp_even_coefficient(points, omitted, (int)k, exact), x[2 * k]);
+        sum = add_input(exact, sum, cvp_even_coefficient(points, omitted, (int)k, exact), x[2 * k]);
     return sum;
 }
 
@@ -37,8 +46,9 @@ CVP_INLINE void to_positions(const cvp_transform *t, const float *src, float *ds
         const vec even = apply_even(x + zero, points, pair, v.exact),
                   odd = apply_even(x + zero + 1, points, pair, v.exact);
         OPAQUE(dst);
-        vec_store(dst, add_times(odd, cvp_pair_point(points, pair, v.exact), even));
-        vec_store(dst + t->dst_step, add_times(odd, -cvp_pair_point(points, pair, v.exact), even));
+        vec_store(dst, add_input(v.exact, odd, cvp_pair_point(points, pair, v.exact), even));
+        vec_store(dst + t->dst_step,
+                  add_input(v.exact, odd, -cvp_pair_point(points, pair, v.exact), even));
     }
     if (zero)
         vec_store(dst, apply_even(x, points, -1, v.exact));
@@ -154,7 +164,7 @@ void KERNEL(transform_inputs)(const cvp_transform *transform) {
     else if (whole)
         sweep_any(transform, (variant){.whole = true});
     else
-        sweep_any(transform, (variant){0});
+        sweep_any(transform, (variant){});
 }
 
 void KERNEL(transform_outputs)(const cvp_transform *transform) {

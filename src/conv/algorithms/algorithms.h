@@ -5,6 +5,6 @@
 #include "conv/algorithm.h"
 
 extern const cvp_algorithm cvp_direct, cvp_tapwise, cvp_winograd, cvp_depthwise, cvp_planar,
-    cvp_stencil;
+    cvp_stencil, cvp_lanewise;
 
 #endif

@@ -20,6 +20,10 @@ double cvp_staging_cycles(const cvp_problem *problem, const cvp_recipe *recipe,
                  loading = blocks * cvp_transfer_cycles(problem, src, recipe->planar);
     if (!cvp_is_narrow(problem->gemm))
         return loading;
+    if (cvp_has_whole_blocks(src) &&
+        cvp_is_short_pixel(src->type, problem->gemm->operands,
+                           cvp_run_terms(problem->gemm, problem->in_channels)))
+        return m->short_pixel;
     const double block = m->narrowing_fmas + (problem->gemm->scaled ? m->scaling_fmas : 0);
     return (cvp_has_whole_blocks(src) ? 0 : loading) + blocks * block * cvp_fma_cycles(problem) +
            (double)cvp_ceil_div(problem->in_channels, recipe->run_channels) * m->narrowing_run;
@@ -114,7 +118,7 @@ static int64_t list_narrow_runs(const cvp_gemm *gemm, int run_channels, const cv
                 cvp_run run = {cvp_tap_offset(source, axis, d, h, w), 0};
                 for (int64_t c = 0; c < source->channels; c += lanes) {
                     run.length = cvp_run_terms(gemm, cvp_min(lanes, source->channels - c));
-                    cvp_run *last = count && !gemm->scaled ? &runs[count - 1] : NULL;
+                    cvp_run *last = count && !gemm->scaled ? &runs[count - 1] : nullptr;
                     if (last && last->offset + last->length == run.offset &&
                         last->length + run.length <= CVP_RUN_CHANNELS)
                         last->length += run.length;
@@ -162,13 +166,13 @@ void cvp_pack_terms(const cvp_problem *problem, const cvp_recipe *recipe, const 
             for (int64_t h = 0; h < filter->taps[1]; h++)
                 for (int64_t w = 0; w < filter->taps[2]; w += joined)
                     for (int64_t c = plane; c < plane + plane_lanes; c += run_lanes) {
-                        const cvp_run_weights run = {filter->data + c * filter->channel_stride +
-                                                         d * stride[0] + h * stride[1] +
-                                                         w * stride[2],
-                                                     planar ? stride[2] : filter->channel_stride,
-                                                     planar ? cvp_min(joined, filter->taps[2] - w)
-                                                            : cvp_min(run_lanes, all - c),
-                                                     filter->balance ? filter->balance + c : NULL};
+                        const cvp_run_weights run = {
+                            filter->data + c * filter->channel_stride + d * stride[0] +
+                                h * stride[1] + w * stride[2],
+                            planar ? stride[2] : filter->channel_stride,
+                            planar ? cvp_min(joined, filter->taps[2] - w)
+                                   : cvp_min(run_lanes, all - c),
+                            filter->balance ? filter->balance + c : nullptr};
                         cvp_pack_run(&panels, block, term, &run, weights);
                         term += cvp_run_terms(problem->gemm, run.length);
                     }

@@ -37,7 +37,7 @@ static inline double cvp_unbroken_terms(const cvp_problem *problem, const cvp_re
 static inline cvp_operand_format cvp_job_format(const cvp_job *job, int64_t first_input) {
     return (cvp_operand_format){job->problem->kernels, job->problem->gemm,
                                 job->recipe->run_channels,
-                                job->balance ? job->balance + first_input : NULL,
+                                job->balance ? job->balance + first_input : nullptr,
                                 cvp_operand_zero(job->problem->gemm, &job->problem->src)};
 }
 

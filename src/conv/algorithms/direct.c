@@ -27,11 +27,12 @@ static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, const cvp
     w.runs = cvp_take(arena, cvp_most_runs(problem, recipe->planar, axis), sizeof *w.runs);
     int64_t size[CVP_AXES];
     cvp_footprint(axis, box->out, size);
-    w.staged = cvp_take_images(
-        arena, box->images, cvp_operand_scratch(problem, recipe, NULL, problem->in_channels, size));
+    w.staged =
+        cvp_take_images(arena, box->images,
+                        cvp_operand_scratch(problem, recipe, nullptr, problem->in_channels, size));
     w.sums = cvp_take_images(
         arena, box->images,
-        cvp_image_scratch(NULL, recipe->panel + cvp_panel_tail(problem->gemm, recipe->panel),
+        cvp_image_scratch(nullptr, recipe->panel + cvp_panel_tail(problem->gemm, recipe->panel),
                           box->out, false));
     w.sums.type = cvp_sum_type(problem->gemm);
     w.totals = cvp_take_totals(arena, pixels, recipe->panel, depth_of(problem, recipe, axis));
@@ -85,6 +86,9 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     if (!cvp_stores_directly(problem, &problem->dst, writer_for(problem, depth)))
         storing = rows * (double)cvp_blocks(problem->out_channels) *
                   cvp_transfer_cycles(problem, &problem->dst, false);
+    if (problem->gemm->scaled || (!cvp_is_narrow(problem->gemm) && problem->dst.type != CVP_F32))
+        storing +=
+            rows * (double)cvp_blocks(problem->out_channels) * problem->machine->spilled_block;
     const double transfers = (staging + storing) * cvp_short_row_factor(problem);
     const double boxes = cvp_output_pixels(problem) / rows;
     return boxes * (problem->machine->job + multiplying + transfers);
@@ -94,7 +98,7 @@ static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_g
     int64_t unit[CVP_AXES];
     cvp_box box = choose_box(problem, recipe->planar, unit);
     box = cvp_cut_panels(problem, recipe, box, unit, problem->out_channels, grid);
-    cvp_arena arena = {0};
+    cvp_arena arena = {};
     lay_out(&arena, problem, recipe, problem->axis, &box);
     grid->scratch_bytes = arena.used;
 }
@@ -104,8 +108,7 @@ static int64_t packed_bytes(const cvp_problem *problem, const cvp_recipe *recipe
 }
 
 static void pack(const cvp_problem *problem, const cvp_recipe *recipe, const cvp_filter *filter,
-                 int64_t block, void *packed, float *scratch) {
-    (void)scratch;
+                 int64_t block, void *packed, float *) {
     cvp_pack_product(problem, recipe, filter, block, packed);
 }
 
@@ -152,14 +155,14 @@ static void run(const cvp_job *job, void *scratch) {
     const int64_t depth = depth_of(problem, job->recipe, job->axis), channels = job->dst.channels;
     const cvp_view source = cvp_window_source(job, &w.staged);
     const bool staged = source.base == w.staged.base;
-    const cvp_output output = cvp_open_output(job, writer_for(problem, depth), &w.sums, NULL);
+    const cvp_output output = cvp_open_output(job, writer_for(problem, depth), &w.sums, nullptr);
 
     const cvp_box stretch =
         choose_stretch(m, &box, cvp_panel_bytes(problem->gemm, depth, channels));
     const int64_t strides[CVP_AXES] = {job->axis[0].stride, job->axis[1].stride,
                                        job->axis[2].stride};
     cvp_list_rows(&source, &stretch, strides, w.src_rows);
-    cvp_list_rows(output.target, &stretch, NULL, w.dst_rows);
+    cvp_list_rows(output.target, &stretch, nullptr, w.dst_rows);
     const int64_t run_count = cvp_list_runs(problem, job->recipe, &source, job->axis, w.runs);
     cvp_prefetches prefetches = cvp_list_prefetches(
         job, (staged ? CVP_FETCH_SRC : 0) | (output.direct ? 0 : CVP_FETCH_DST),
@@ -176,7 +179,7 @@ static void run(const cvp_job *job, void *scratch) {
                            .dst_block_stride = output.target->block_stride,
                            .spare_lanes = output.target->spare_lanes,
                            .src_ahead = distant ? m->prefetched_pixels * source.stride[2] : 0,
-                           .prefetches = prefetches.quota ? &prefetches : NULL};
+                           .prefetches = prefetches.quota ? &prefetches : nullptr};
     /* Through scratch a panel at a time, so that the sums are still in cache when stored. */
     for (int64_t first = 0; first < channels; first += product.panels.channels) {
         cvp_set_weights(&product, job, job->weights + cvp_panel_bytes(problem->gemm, depth, first),

@@ -40,4 +40,16 @@ static inline void cvp_add_norms(const cvp_filter *filter, float *norms) {
     }
 }
 
+/** A product on bytes leaves their zero point in, which adds that times the sum of the weights. */
+static inline void cvp_compensate(const cvp_filter *filter, int zero, int64_t count, uint32_t *bias,
+                                  float *scratch) {
+    cvp_copy_taps(filter, CVP_BLOCK, scratch);
+    uint32_t sums[CVP_BLOCK] = {};
+    for (int64_t term = 0; term < filter->in_channels * cvp_volume(filter->taps); term++)
+        for (int lane = 0; lane < CVP_BLOCK; lane++)
+            sums[lane] += (uint32_t)(int32_t)*scratch++;
+    for (int64_t lane = 0; lane < count; lane++)
+        bias[lane] -= (uint32_t)zero * sums[lane];
+}
+
 #endif

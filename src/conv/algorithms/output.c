@@ -57,7 +57,7 @@ void cvp_close_channels(const cvp_output *output, int64_t first, int64_t count) 
     const cvp_job *job = output->job;
     cvp_view dst = job->dst, sums = *output->target;
     cvp_epilogue rest = job->epilogue;
-    rest.bias = NULL;
+    rest.bias = nullptr;
     cvp_skip_channels(&rest, first);
     cvp_select_channels(&dst, first, count);
     for (int64_t image = 0; image < job->images; image++) {

@@ -93,8 +93,7 @@ static cvp_box choose_box(const cvp_problem *problem, int64_t unit[CVP_AXES]) {
     return box;
 }
 
-static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
-    (void)recipe;
+static double choose(const cvp_problem *problem, cvp_recipe *) {
     int64_t unit[CVP_AXES];
     const cvp_box box = choose_box(problem, unit);
     if (!cvp_can_stage(problem, unit, 2 * problem->in_channels))
@@ -130,30 +129,27 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     return tail + boxes * (m->job + multiplying + passes + transfers);
 }
 
-static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid) {
-    (void)recipe;
+static void schedule(const cvp_problem *problem, const cvp_recipe *, cvp_grid *grid) {
     int64_t unit[CVP_AXES];
     cvp_box box = choose_box(problem, unit);
     /* The units only keep a box from being small; workers may cut it further. */
     unit[0] = unit[1] = 1;
     box =
         cvp_cut_grid(problem, false, box, unit, problem->out_channels, channel_unit(problem), grid);
-    cvp_arena arena = {0};
+    cvp_arena arena = {};
     lay_out(&arena, problem, problem->axis, &box);
     grid->scratch_bytes = arena.used;
 }
 
 /* The weights are [microtile][term][row], where the last microtile may have unused rows. */
-static int64_t packed_bytes(const cvp_problem *problem, const cvp_recipe *recipe) {
-    (void)recipe;
+static int64_t packed_bytes(const cvp_problem *problem, const cvp_recipe *) {
     return cvp_times(cvp_round_up(problem->out_channels, microtile_rows(problem)) *
                          (int64_t)sizeof(float),
                      count_terms(problem, problem->axis));
 }
 
-static void pack(const cvp_problem *problem, const cvp_recipe *recipe, const cvp_filter *filter,
+static void pack(const cvp_problem *problem, const cvp_recipe *, const cvp_filter *filter,
                  int64_t block, void *packed, float *scratch) {
-    (void)recipe;
     const int64_t rows = microtile_rows(problem),
                   terms = filter->in_channels * cvp_volume(filter->taps);
     cvp_copy_taps(filter, CVP_BLOCK, scratch);
@@ -216,7 +212,7 @@ static void run_box(const cvp_job *job, bool in_place, void *scratch) {
                             .lines_end = line,
                             .pixels = box.out[2],
                             .dst_channel_stride = target->lane_stride,
-                            .prefetches = prefetches.quota ? &prefetches : NULL};
+                            .prefetches = prefetches.quota ? &prefetches : nullptr};
     const float *weights = (const float *)job->weights + job->first_channel * terms;
     /* All channels share each read of the source, unless the sums are so short that writing as many
      * planes at once would take longer. */
@@ -254,9 +250,7 @@ static void run(const cvp_job *job, void *scratch) {
     run_box(&part, in_place, scratch);
 }
 
-static void describe(const cvp_problem *problem, const cvp_recipe *recipe, char *text,
-                     size_t size) {
-    (void)recipe;
+static void describe(const cvp_problem *problem, const cvp_recipe *, char *text, size_t size) {
     (void)snprintf(text, size, "%dx%d", (int)microtile_rows(problem),
                    problem->kernels->planar_blocks * CVP_BLOCK);
 }

@@ -71,8 +71,7 @@ static cvp_box choose_box(const cvp_problem *problem, int64_t unit[CVP_AXES]) {
     return box;
 }
 
-static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
-    (void)recipe;
+static double choose(const cvp_problem *problem, cvp_recipe *) {
     if (problem->out_channels > MOST_OUT_CHANNELS)
         return INFINITY;
     int64_t unit[CVP_AXES];
@@ -93,26 +92,23 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     return boxes * (m->job + (double)problem->out_channels * (sliding + results) + transfers);
 }
 
-static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid) {
-    (void)recipe;
+static void schedule(const cvp_problem *problem, const cvp_recipe *, cvp_grid *grid) {
     int64_t unit[CVP_AXES];
     cvp_box box = choose_box(problem, unit);
     box = cvp_cut_grid(problem, false, box, unit, MOST_OUT_CHANNELS, MOST_OUT_CHANNELS, grid);
     workspace w;
-    cvp_arena arena = {0};
+    cvp_arena arena = {};
     lay_out(&w, &arena, problem, problem->axis, &box);
     grid->scratch_bytes = arena.used;
 }
 
-static int64_t packed_bytes(const cvp_problem *problem, const cvp_recipe *recipe) {
-    (void)recipe;
+static int64_t packed_bytes(const cvp_problem *problem, const cvp_recipe *) {
     return problem->out_channels * problem->in_channels * cvp_tap_count(problem->axis) *
            (int64_t)sizeof(float);
 }
 
-static void pack(const cvp_problem *problem, const cvp_recipe *recipe, const cvp_filter *filter,
-                 int64_t block, void *packed, float *scratch) {
-    (void)recipe, (void)block, (void)scratch;
+static void pack(const cvp_problem *problem, const cvp_recipe *, const cvp_filter *filter, int64_t,
+                 void *packed, float *) {
     cvp_filter lane = *filter;
     for (int64_t c = 0; c < problem->out_channels; c++, lane.data++)
         cvp_copy_taps(&lane, 1,
@@ -180,7 +176,7 @@ static void run(const cvp_job *job, void *scratch) {
                 cvp_list_prefetches(job, CVP_FETCH_SRC | (output.direct ? 0 : CVP_FETCH_DST), steps,
                                     w.planes.prefetch_list);
         }
-        sliding.prefetches = prefetches.next != prefetches.end ? &prefetches : NULL;
+        sliding.prefetches = prefetches.next != prefetches.end ? &prefetches : nullptr;
         const cvp_sink sink = cvp_output_sink(&output, 0, pass);
         for (int64_t c = 0; c < problem->out_channels; c++) {
             sliding.weights = (const float *)job->weights + c * w.passes.rows * w.passes.taps;

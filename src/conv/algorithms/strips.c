@@ -82,8 +82,6 @@ double cvp_strip_cycles(const cvp_problem *problem, const cvp_axis *axis, double
            (cvp_overlapped(problem->machine, multiplying, loading) + starting);
 }
 
-void cvp_describe_strips(const cvp_problem *problem, const cvp_recipe *recipe, char *text,
-                         size_t size) {
-    (void)recipe;
+void cvp_describe_strips(const cvp_problem *problem, const cvp_recipe *, char *text, size_t size) {
     (void)snprintf(text, size, "%dx%d", problem->kernels->strip_outputs, CVP_BLOCK);
 }

@@ -6,6 +6,7 @@
 #include "conv/algorithms/algorithms.h"
 #include "conv/algorithms/cost.h"
 #include "conv/algorithms/dense.h"
+#include "conv/algorithms/filter.h"
 #include "conv/algorithms/output.h"
 
 typedef struct workspace {
@@ -49,14 +50,14 @@ static workspace lay_out(cvp_arena *arena, const cvp_problem *problem, const cvp
     w.src_rows = cvp_take(arena, pixels, sizeof *w.src_rows);
     w.dst_rows = cvp_take(arena, pixels, sizeof *w.dst_rows);
     w.runs = cvp_take(arena, cvp_blocks(problem->in_channels), sizeof *w.runs);
-    w.staged =
-        cvp_take(arena,
-                 cvp_max(pixels, cvp_min(reached_pixels(problem, box), most_staged(problem))) *
-                     cvp_operand_scratch(problem, recipe, NULL, problem->in_channels, CVP_ONE_PIXEL)
-                         .image_stride,
-                 cvp_type_bytes(problem->gemm->operands));
+    w.staged = cvp_take(
+        arena,
+        cvp_max(pixels, cvp_min(reached_pixels(problem, box), most_staged(problem))) *
+            cvp_operand_scratch(problem, recipe, nullptr, problem->in_channels, CVP_ONE_PIXEL)
+                .image_stride,
+        cvp_type_bytes(problem->gemm->operands));
     w.sums =
-        cvp_take_images(arena, box->images, cvp_image_scratch(NULL, channels, box->out, false));
+        cvp_take_images(arena, box->images, cvp_image_scratch(nullptr, channels, box->out, false));
     const bool carries = cvp_tap_count(problem->axis) > taps_per_carry(problem);
     w.totals = cvp_take(arena, carries ? box->images * w.sums.image_stride : 0, sizeof(double));
     w.tap_totals = cvp_take_totals(arena, pixels, recipe->panel, tap_depth(problem, recipe));
@@ -76,9 +77,6 @@ static cvp_box choose_box(const cvp_problem *problem) {
 }
 
 static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
-    /* Bytes keep their zero point, and the bias makes up for that of all taps, padding included. */
-    if (cvp_is_quantized(problem->gemm->operands))
-        return INFINITY;
     const cvp_machine *m = problem->machine;
     const cvp_box box = choose_box(problem);
     const double pixels = (double)cvp_box_pixels(&box), taps = (double)cvp_tap_count(problem->axis);
@@ -108,28 +106,39 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
 static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid) {
     const cvp_box box = cvp_cut_panels(problem, recipe, choose_box(problem), CVP_ONE_PIXEL,
                                        task_channels(problem), grid);
-    cvp_arena arena = {0};
+    cvp_arena arena = {};
     lay_out(&arena, problem, recipe, &box, cvp_split_longest(&grid->split[CVP_GRID_CHANNEL]));
     grid->scratch_bytes = arena.used;
 }
 
+/** Bytes keep their zero point. A bias in front of each tap's weights makes up for that. */
+static int64_t bias_bytes(const cvp_problem *problem) {
+    return cvp_is_quantized(problem->gemm->operands) ? cvp_product_bytes(problem, sizeof(int32_t))
+                                                     : 0;
+}
+
+static int64_t tap_bytes(const cvp_problem *problem, const cvp_recipe *recipe) {
+    return bias_bytes(problem) + cvp_product_bytes(problem, tap_depth(problem, recipe));
+}
+
 static int64_t packed_bytes(const cvp_problem *problem, const cvp_recipe *recipe) {
-    (void)recipe;
-    return cvp_times(cvp_tap_count(problem->axis),
-                     cvp_product_bytes(problem, tap_depth(problem, recipe)));
+    return cvp_times(cvp_tap_count(problem->axis), tap_bytes(problem, recipe));
 }
 
 static void pack(const cvp_problem *problem, const cvp_recipe *recipe, const cvp_filter *filter,
                  int64_t block, void *packed, float *scratch) {
-    (void)scratch;
     const ptrdiff_t *stride = filter->tap_stride;
-    cvp_filter tap = {NULL, filter->in_channels, {1, 1, 1}, filter->channel_stride,
-                      {0},  filter->balance};
+    cvp_filter tap = {nullptr, filter->in_channels, {1, 1, 1}, filter->channel_stride,
+                      {0},     filter->balance};
     for (int64_t d = 0; d < filter->taps[0]; d++)
         for (int64_t h = 0; h < filter->taps[1]; h++)
             for (int64_t w = 0; w < filter->taps[2]; w++) {
                 tap.data = filter->data + d * stride[0] + h * stride[1] + w * stride[2];
-                packed = cvp_pack_product(problem, recipe, &tap, block, packed);
+                if (bias_bytes(problem))
+                    cvp_compensate(&tap, cvp_operand_zero(problem->gemm, &problem->src), CVP_BLOCK,
+                                   (uint32_t *)packed + block * CVP_BLOCK, scratch);
+                packed = cvp_pack_product(problem, recipe, &tap, block,
+                                          (char *)packed + bias_bytes(problem));
             }
 }
 
@@ -154,8 +163,8 @@ static void add_tap(const cvp_job *job, const workspace *w, const int64_t tap[CV
     const cvp_view staged =
         cvp_operand_scratch(problem, job->recipe, w->staged, problem->in_channels, box.out);
     const cvp_view source = cvp_window_source(&pointwise, &staged);
-    cvp_list_rows(&source, &box, NULL, w->src_rows);
-    cvp_list_rows(&sums, &box, NULL, w->dst_rows);
+    cvp_list_rows(&source, &box, nullptr, w->src_rows);
+    cvp_list_rows(&sums, &box, nullptr, w->dst_rows);
     cvp_product product = {
         .src = cvp_element(&source, 0),
         .src_rows = w->src_rows,
@@ -169,8 +178,10 @@ static void add_tap(const cvp_job *job, const workspace *w, const int64_t tap[CV
         .spare_lanes = true,
         .sink = {cvp_floats(&sums), cvp_sum_type(problem->gemm),
                  .epilogue.residual = cvp_floats(&sums)}};
-    const int64_t depth = tap_depth(problem, job->recipe);
-    cvp_set_weights(&product, job, job->weights + index * cvp_product_bytes(problem, depth), depth);
+    const char *weights = job->weights + index * tap_bytes(problem, job->recipe);
+    if (bias_bytes(problem))
+        product.sink.epilogue.bias = (const float *)weights + job->first_channel;
+    cvp_set_weights(&product, job, weights + bias_bytes(problem), tap_depth(problem, job->recipe));
     cvp_multiply(&product);
 }
 
@@ -226,6 +237,7 @@ static void run(const cvp_job *given, void *scratch) {
 
 const cvp_algorithm cvp_tapwise = {.name = "tapwise",
                                    .uses_gemm = true,
+                                   .compensates = true,
                                    .choose = choose,
                                    .schedule = schedule,
                                    .packed_bytes = packed_bytes,

@@ -8,7 +8,7 @@ typedef struct constants {
 } constants;
 
 typedef struct mapping {
-    _Alignas(CVP_CACHE_LINE) float values[CVP_STRETCH_FLOATS], others[CVP_STRETCH_FLOATS];
+    alignas(CVP_CACHE_LINE) float values[CVP_STRETCH_FLOATS], others[CVP_STRETCH_FLOATS];
     constants stage[CVP_MOST_STAGES];
     /** What those are for. */
     int64_t image, channel;
@@ -29,7 +29,7 @@ static void spread(const cvp_stretch *s, const float *restrict values, float abs
 }
 
 static void find_constants(const cvp_stretch *s, const cvp_map_stage *stage, constants *c) {
-    spread(s, NULL, 0, c->centre);
+    spread(s, nullptr, 0, c->centre);
     spread(s, stage->scales, 1, c->scale);
     spread(s, stage->shifts, -0.F, c->shift);
     c->activation = cvp_activation_epilogue(&stage->activation, c->slope);

@@ -17,10 +17,10 @@ void cvp_pad_box(const cvp_frame *f, const cvp_step *step, const cvp_range box[C
     const cvp_view dst = crop_dst(f, step, box);
     cvp_view src = cvp_view_of(f, &step->src, box[CVP_GRID_IMAGE].begin);
     cvp_select_channels(&src, box[CVP_GRID_CHANNEL].begin, dst.channels);
-    int64_t start[CVP_AXES] = {0};
+    int64_t start[CVP_AXES] = {};
     for (int i = 0, a = CVP_AXES - v->rank; i < v->rank; i++, a++)
         start[a] = box[CVP_GRID_SPACE + a].begin - v->node.pad.before[i];
-    cvp_copy_bordered(f->kernels, &src, v->node.pad.border, start, &dst, NULL);
+    cvp_copy_bordered(f->kernels, &src, v->node.pad.border, start, &dst, nullptr);
 }
 
 void cvp_depth_to_space_box(const cvp_frame *f, const cvp_step *step,
@@ -42,6 +42,6 @@ void cvp_depth_to_space_box(const cvp_frame *f, const cvp_step *step,
             cvp_select(&src, (int)a, box[CVP_GRID_SPACE + a].begin / block, dst.size[a] / block, 1);
             cvp_select(&dst, (int)a, rest % block, src.size[a], block);
         }
-        cvp_copy(f->kernels, &src, &dst, NULL);
+        cvp_copy(f->kernels, &src, &dst, nullptr);
     }
 }

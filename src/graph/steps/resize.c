@@ -93,7 +93,7 @@ static void resize_stretch(const cvp_stretch *s, void *scratch) {
 }
 
 void cvp_resize_box(const cvp_frame *f, const cvp_step *step, const cvp_range box[CVP_GRID_AXES]) {
-    _Alignas(CVP_CACHE_LINE) float scratch[CVP_STRETCH_FLOATS];
+    alignas(CVP_CACHE_LINE) float scratch[CVP_STRETCH_FLOATS];
     cvp_walk_box((cvp_stretch){f, step, .planar = step->src.tensor.storage.layout != CVP_BLOCKED},
                  box, resize_stretch, scratch);
 }

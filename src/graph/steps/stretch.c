@@ -49,7 +49,7 @@ static float *find_in_place(const cvp_stretch *s, const cvp_operand *operand) {
                                         (view->first_lane + s->channel) % CVP_BLOCK == 0 &&
                                         (view->stride[2] || s->pixels == 1);
     if (!blocks || view->type != CVP_F32)
-        return NULL;
+        return nullptr;
     return (float *)cvp_data_of(s->frame, operand) + view->offset +
            cvp_pixel_offset(view, s->image, s->at) + cvp_channel_offset(view, s->channel);
 }
@@ -76,7 +76,7 @@ const float *cvp_read_stretch(const cvp_stretch *s, const cvp_operand *operand, 
     if (s->planar)
         memset(scratch + (cvp_blocks(s->pixels) - 1) * CVP_BLOCK, 0, CVP_BLOCK * sizeof *scratch);
     const cvp_view from = crop(s, operand), to = scratch_for(s, scratch);
-    cvp_load(s->frame->kernels, &from, (int64_t[CVP_AXES]){0}, &to);
+    cvp_load(s->frame->kernels, &from, (int64_t[CVP_AXES]){}, &to);
     return scratch;
 }
 
@@ -84,7 +84,7 @@ float *cvp_stretch_target(const cvp_stretch *s, float *scratch) {
     const cvp_view *view = &s->step->dst.tensor.view;
     const bool owns_lanes = s->planar || s->lanes == CVP_BLOCK ||
                             (view->spare_lanes && s->channel + s->lanes == view->channels);
-    float *in_place = owns_lanes ? find_in_place(s, &s->step->dst) : NULL;
+    float *in_place = owns_lanes ? find_in_place(s, &s->step->dst) : nullptr;
     return in_place ? in_place : scratch;
 }
 

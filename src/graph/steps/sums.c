@@ -30,7 +30,7 @@ static sums *find_sums(const cvp_frame *f, const cvp_step *step, int64_t image, 
 }
 
 typedef struct summing {
-    _Alignas(CVP_CACHE_LINE) float scratch[CVP_STRETCH_FLOATS];
+    alignas(CVP_CACHE_LINE) float scratch[CVP_STRETCH_FLOATS];
     double values[CVP_BLOCK], squares[CVP_BLOCK];
     int64_t box, pixels, done;
 } summing;
@@ -42,7 +42,7 @@ static void sum_stretch(const cvp_stretch *s, void *context) {
             state->values[lane] = state->squares[lane] = 0;
     s->frame->kernels->moments(cvp_read_stretch(s, &s->step->src, state->scratch), s->pixels,
                                state->values,
-                               s->step->kind == CVP_STEP_MOMENTS ? state->squares : NULL);
+                               s->step->kind == CVP_STEP_MOMENTS ? state->squares : nullptr);
     state->done += s->pixels;
     if (state->done < state->pixels)
         return;
@@ -68,14 +68,14 @@ static void store_means(const cvp_frame *f, const cvp_step *step, int64_t image,
                         const sums *totals) {
     const double share = 1 / (double)cvp_volume(step->src.tensor.view.size);
     enum { AT_ONCE = 16 * CVP_BLOCK };
-    float means[AT_ONCE] = {0};
+    float means[AT_ONCE] = {};
     for (int64_t first = 0; first < step->src.tensor.shape.channels; first += AT_ONCE) {
         cvp_view dst = cvp_view_of(f, &step->dst, image);
         cvp_select_channels(&dst, first, AT_ONCE);
         for (int64_t c = 0; c < dst.channels; c++)
             means[c] = (float)(totals[first + c].values * share);
         const cvp_view scratch = cvp_blocked_scratch(means, dst.channels, dst.size);
-        cvp_store(f->kernels, &scratch, &dst, NULL);
+        cvp_store(f->kernels, &scratch, &dst, nullptr);
     }
 }
 

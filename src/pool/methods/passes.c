@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-static const int64_t ORIGIN[CVP_AXES] = {0};
+static const int64_t ORIGIN[CVP_AXES] = {};
 
 typedef struct task {
     const cvp_pool_call *call;
@@ -51,7 +51,7 @@ static void lay_out(const cvp_pool_plan *plan, cvp_arena *arena, task *t) {
         const cvp_pool_axis *axis = &plan->problem.axis[a];
         const int64_t step = plan->step[a], factors = step * factor_repeat(plan, a) + CVP_BLOCK;
         t->cuts[a].segments = cvp_take(arena, cvp_most_segments(axis, step), sizeof(cvp_segment));
-        t->cuts[a].factors = axis->has_factors ? cvp_take(arena, factors, sizeof(float)) : NULL;
+        t->cuts[a].factors = axis->has_factors ? cvp_take(arena, factors, sizeof(float)) : nullptr;
         size[a] = cvp_most_inputs(axis, step);
     }
     const int64_t units = cvp_channel_units(plan->pixel, plan->step_channels);
@@ -86,7 +86,7 @@ static void lay_out(const cvp_pool_plan *plan, cvp_arena *arena, task *t) {
 }
 
 int64_t cvp_pool_passes_scratch(const cvp_pool_plan *plan) {
-    cvp_arena arena = {0};
+    cvp_arena arena = {};
     task t;
     lay_out(plan, &arena, &t);
     return arena.used;
@@ -145,7 +145,7 @@ static void sweep_transposed(const task *t, const cvp_pool_pass *pass, const cvp
     cvp_load(problem->kernels, &rows[0], ORIGIN, &blocks[0]);
     cvp_pool_sweep(problem, pass, t->cuts, &(cvp_pool_input){blocks[0], t->scratch_end, 0},
                    &blocks[1], false);
-    cvp_store(problem->kernels, &blocks[1], &rows[1], NULL);
+    cvp_store(problem->kernels, &blocks[1], &rows[1], nullptr);
 }
 
 /** Runs pass `p` into its buffer, and gives that as the next pass reads it. */

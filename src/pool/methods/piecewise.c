@@ -24,7 +24,7 @@ static sums lay_out(const cvp_pool_plan *plan, cvp_arena *arena) {
 }
 
 int64_t cvp_pool_piecewise_scratch(const cvp_pool_plan *plan) {
-    cvp_arena arena = {0};
+    cvp_arena arena = {};
     lay_out(plan, &arena);
     return arena.used;
 }

@@ -70,8 +70,8 @@ static void plain_level(level *l, int64_t count, ptrdiff_t src_step, ptrdiff_t d
     l->src_unit = src_step;
     l->dst_unit = dst_step;
     l->loop = (cvp_pool_loop){.src_step = src_step, .dst_step = dst_step};
-    l->taps = NULL;
-    l->tail = NULL;
+    l->taps = nullptr;
+    l->tail = nullptr;
     l->reduced = false;
 }
 
@@ -87,7 +87,7 @@ static void lane_level(sweep *s, level *l, int64_t n, ptrdiff_t src_step, ptrdif
     cvp_segment *last = &l->own[whole > 0];
     *last = (cvp_segment){whole * src_step - back, whole * dst_step - back, 1, 1};
     l->end = last + 1;
-    l->tail = back ? NULL : last;
+    l->tail = back ? nullptr : last;
     s->tail_lanes = (int)rest;
 }
 
@@ -177,7 +177,7 @@ static void take_factors(sweep *s, const level *l, const cvp_segment *segment,
     loop->factors += segment->out;
     if (l->taps || l->reduced || segment->count == 1) {
         s->job.divisor *= *loop->factors;
-        loop->factors = NULL;
+        loop->factors = nullptr;
     } else {
         s->job.has_factors = true;
     }
@@ -196,7 +196,7 @@ static void run_segments(sweep *s, const cvp_view *src, const cvp_view *dst) {
         ptrdiff_t from = 0, to = 0;
         s->job.lanes = s->lanes;
         s->job.divisor = s->divisor;
-        s->job.has_factors = s->lane_factors != NULL;
+        s->job.has_factors = s->lane_factors != nullptr;
         s->job.lane_factors = s->lane_factors;
         for (int i = 0; i < CVP_POOL_LOOPS; i++) {
             const level *l = &s->level[i];
@@ -289,7 +289,7 @@ void cvp_pool_sweep(const cvp_pool_problem *problem, const cvp_pool_pass *pass,
     s.job.taps = s.list;
     s.job.spare = dst->spare_lanes;
     s.divisor = divides ? (float)problem->divisor : 0;
-    s.lane_factors = NULL;
+    s.lane_factors = nullptr;
 
     /* The loops follow the source's order in memory. */
     const ptrdiff_t src_step = src->pixel == 1 ? src->view.lane_stride : src->view.block_stride,
@@ -304,6 +304,6 @@ void cvp_pool_sweep(const cvp_pool_problem *problem, const cvp_pool_pass *pass,
         lane_level(&s, channels, src->view.channels, src_step, dst_step);
     for (int a = 0; a < CVP_AXES; a++)
         space_level(&s, &space[a], a, &problem->axis[a].window, &cuts[a],
-                    divides ? cuts[a].factors : NULL, src, dst);
+                    divides ? cuts[a].factors : nullptr, src, dst);
     run_segments(&s, &src->view, dst);
 }

@@ -60,7 +60,7 @@ static cvp_depthwise_scratch lay_out(cvp_arena *arena, const cvp_problem *proble
     w.staged = cvp_take(arena, plane, sizeof(float));
     w.planes =
         cvp_take(arena, cvp_spreads(problem) ? plane * problem->in_channels : 0, sizeof(float));
-    w.sums = cvp_blocked_scratch(NULL, CVP_BLOCK, box->out);
+    w.sums = cvp_blocked_scratch(nullptr, CVP_BLOCK, box->out);
     w.sums.image_stride = w.sums.block_stride;
     w.sums.base = cvp_take(arena, w.sums.image_stride, sizeof(float));
     w.totals =
@@ -96,8 +96,7 @@ static cvp_box choose_box(const cvp_problem *problem, int64_t unit[CVP_AXES]) {
     return box;
 }
 
-static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
-    (void)recipe;
+static double choose(const cvp_problem *problem, cvp_recipe *) {
     if (problem->groups == 1 || problem->in_channels > CVP_BLOCK)
         return INFINITY;
     const cvp_machine *m = problem->machine;
@@ -134,8 +133,7 @@ static double choose(const cvp_problem *problem, cvp_recipe *recipe) {
     return m->job + blocks * (staging + spreading + multiplying + results + storing);
 }
 
-static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_grid *grid) {
-    (void)recipe;
+static void schedule(const cvp_problem *problem, const cvp_recipe *, cvp_grid *grid) {
     int64_t unit[CVP_AXES];
     cvp_box box = choose_box(problem, unit);
     /* The units only keep a box from being small; workers may cut it further. */
@@ -144,13 +142,12 @@ static void schedule(const cvp_problem *problem, const cvp_recipe *recipe, cvp_g
     const int64_t blocks = cvp_max(
         task_blocks(problem), pixels_in(problem->machine->depthwise_bytes) / cvp_volume(box.out));
     box = cvp_cut_grid(problem, true, box, unit, blocks * CVP_BLOCK, CVP_BLOCK, grid);
-    cvp_arena arena = {0};
+    cvp_arena arena = {};
     lay_out(&arena, problem, problem->axis, &box);
     grid->scratch_bytes = arena.used;
 }
 
-static int64_t packed_bytes(const cvp_problem *problem, const cvp_recipe *recipe) {
-    (void)recipe;
+static int64_t packed_bytes(const cvp_problem *problem, const cvp_recipe *) {
     return cvp_blocks(problem->groups * problem->out_channels) * problem->in_channels *
            cvp_tap_count(problem->axis) * (int64_t)sizeof(float[CVP_BLOCK]);
 }
@@ -160,7 +157,7 @@ static void run_blocks(const cvp_job *job, const cvp_depthwise_scratch *scratch)
     const cvp_route route = method->route(job->problem, job->axis, &job->src, &job->dst);
     method->run(&(cvp_block_job){
         job, scratch, route.in_place,
-        route.in_place ? job->src : cvp_blocked_scratch(NULL, CVP_BLOCK, job->src.size),
+        route.in_place ? job->src : cvp_blocked_scratch(nullptr, CVP_BLOCK, job->src.size),
         cvp_open_output(job, route.writer, &scratch->sums, scratch->totals)});
 }
 

@@ -31,7 +31,7 @@ static const float *dense_block(const cvp_job *job, int64_t first, float *staged
     cvp_view src = job->src;
     cvp_select_channels(&src, first, CVP_BLOCK);
     const cvp_view block = cvp_blocked_scratch(staged, src.channels, src.size);
-    cvp_load(job->problem->kernels, &src, (int64_t[CVP_AXES]){0}, &block);
+    cvp_load(job->problem->kernels, &src, (int64_t[CVP_AXES]){}, &block);
     return staged;
 }
 
@@ -69,9 +69,8 @@ const void *cvp_block_source(const cvp_block_job *blocks, int64_t channel) {
     return blocks->scratch->planes;
 }
 
-void cvp_pack_groups(const cvp_problem *problem, const cvp_recipe *recipe, const cvp_filter *filter,
+void cvp_pack_groups(const cvp_problem *problem, const cvp_recipe *, const cvp_filter *filter,
                      int64_t block, void *packed, float *scratch) {
-    (void)recipe;
     const int64_t group = filter->in_channels, floats = cvp_volume(filter->taps) * CVP_BLOCK;
     float *to = (float *)packed + block * group * floats;
     cvp_copy_taps(filter, CVP_BLOCK, cvp_shuffles(problem) ? scratch : to);

@@ -4,9 +4,8 @@
 
 #include <stdio.h>
 
-static cvp_route route(const cvp_problem *problem, const cvp_axis axis[CVP_AXES],
-                       const cvp_view *src, const cvp_view *dst) {
-    (void)problem, (void)axis, (void)src, (void)dst;
+static cvp_route route(const cvp_problem *, const cvp_axis[CVP_AXES], const cvp_view *,
+                       const cvp_view *) {
     return (cvp_route){true, {.passes = 1}};
 }
 
@@ -40,9 +39,7 @@ static void run(const cvp_block_job *blocks) {
         .sink = blocks->output.sink});
 }
 
-static void describe(const cvp_problem *problem, const cvp_recipe *recipe, char *text,
-                     size_t size) {
-    (void)problem, (void)recipe;
+static void describe(const cvp_problem *, const cvp_recipe *, char *text, size_t size) {
     (void)snprintf(text, size, "pixelwise");
 }
 

@@ -56,9 +56,7 @@ static void run(const cvp_block_job *blocks) {
     }
 }
 
-static void describe(const cvp_problem *problem, const cvp_recipe *recipe, char *text,
-                     size_t size) {
-    (void)problem, (void)recipe;
+static void describe(const cvp_problem *, const cvp_recipe *, char *text, size_t size) {
     (void)snprintf(text, size, "stream");
 }
 

@@ -119,7 +119,10 @@ static double estimate(const cvp_problem *problem, const cvp_recipe *recipe,
     const double fma = cvp_fma_cycles(problem);
     const double in_planes = (double)cvp_staged_channels(problem, planar) / CVP_BLOCK;
     const double out_planes = (double)cvp_blocks(problem->out_channels);
-    double inputs = in_planes, stacked_in = in_planes,
+    double inputs = in_planes,
+           stacked_in = planar ? in_planes
+                               : (double)cvp_ceil_div(problem->in_channels,
+                                                      cvp_plane_channels(problem, false)),
            terms = (double)cvp_depth_of(problem, recipe, problem->in_channels, 1);
     const double pixel_terms = terms;
     double tiles = 1, positions = 1, pieces = 1, passes = 0, per_block = 0;
@@ -170,7 +173,7 @@ static double estimate(const cvp_problem *problem, const cvp_recipe *recipe,
     const double multiplying =
         chunks * cvp_product_cycles(m, problem->gemm, problem->out_channels, rows, terms, depth);
     const double narrowing =
-        cvp_is_narrow(problem->gemm)
+        cvp_narrows_stack(problem)
             ? tiles * terms / pixel_terms *
                   cvp_staging_cycles(problem, recipe, &(cvp_view){.lane_stride = 1})
             : 0;

@@ -10,7 +10,7 @@ void cvp_start_engine(cvp_engine *e, const cvp_job *job) {
         cvp_accurate_pass(job->problem, (const cvp_tiling *[]){&tiling[0], &tiling[1], &tiling[2]});
     e->distrusts = !accurate || accurate < job->recipe->run_channels;
     e->pass_terms = cvp_is_narrow(gemm) || !accurate ? cvp_pass_terms(gemm) : accurate;
-    e->scales = cvp_is_exact(job->problem) ? NULL : cvp_channel_scales(job);
+    e->scales = cvp_is_exact(job->problem) ? nullptr : cvp_channel_scales(job);
 }
 
 cvp_chunk cvp_make_chunk(const cvp_problem *problem, const cvp_nest *nest, const cvp_box *box) {
@@ -54,8 +54,8 @@ void cvp_take_stacks(cvp_engine *e, cvp_arena *arena, const cvp_problem *problem
                      bool in_order) {
     const cvp_nest *nest = &e->nest;
     const cvp_chunk *chunk = &e->chunk;
-    e->lanes = nest->planar ? 1 : CVP_BLOCK;
-    e->planes = nest->planar ? problem->in_channels : cvp_blocks(problem->in_channels);
+    e->lanes = cvp_plane_channels(problem, nest->planar);
+    e->planes = cvp_ceil_div(problem->in_channels, e->lanes);
     int64_t size[CVP_AXES];
     for (int a = 0; a < CVP_AXES; a++)
         size[a] = nest->tiling[a].points > 1 ? chunk->tiles[a] : chunk->in[a];
@@ -84,9 +84,9 @@ cvp_engine_scratch cvp_take_engine_scratch(cvp_arena *arena, const cvp_problem *
     const int64_t staged =
         cvp_min(cvp_staged_channels(problem, nest->planar),
                 uneven ? CVP_SINGLE_PASS_TERMS : cvp_repair_channels(problem->axis));
-    cvp_engine_scratch s = {0};
+    cvp_engine_scratch s = {};
     s.work = cvp_take(arena, cvp_transform_work_floats(problem->machine, nest), sizeof(float));
-    if (cvp_is_narrow(problem->gemm)) {
+    if (cvp_narrows_stack(problem)) {
         s.operand_pitch = cvp_operand_pitch(
             problem->gemm, cvp_depth_of(problem, nest->recipe, problem->in_channels,
                                         nest->pieces * cvp_tap_count(nest->inner)));

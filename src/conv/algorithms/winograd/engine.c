@@ -29,7 +29,7 @@ int64_t cvp_winograd_scratch_bytes(const cvp_problem *problem, const cvp_nest *n
                                    const cvp_box *box) {
     worker w;
     w.engine.nest = *nest;
-    cvp_arena arena = {0};
+    cvp_arena arena = {};
     lay_out(&w, &arena, problem, box, problem->out_channels);
     return arena.used;
 }
@@ -50,13 +50,13 @@ static void read_image(const worker *w, int64_t image) {
     cvp_reading reading = {image,
                            {0, e->planes},
                            {{0, size[0]}, {0, size[1]}, {0, size[2]}},
-                           exact ? NULL : guard.peaks,
+                           exact ? nullptr : guard.peaks,
                            .transforms = exact || !cvp_expects_contrast(&guard, image)};
     cvp_read_inputs(e, &reading, w->scratch.staged);
     w->flawed[image] = cvp_inspect(&guard);
     if (reading.transforms || !memchr(guard.wanted, true, (size_t)cvp_volume(e->chunk.tiles)))
         return;
-    reading.peaks = NULL;
+    reading.peaks = nullptr;
     reading.transforms = true;
     /* Where the inputs' tiles are the outputs' too, the unwanted ones can be left out. */
     if (!e->nest.planar && memcmp(size, e->chunk.tiles, sizeof e->chunk.tiles) == 0)

@@ -27,7 +27,7 @@ typedef struct cvp_engine {
 typedef struct cvp_engine_scratch {
     float *staged, *sums, *work;
     cvp_run *runs, *piece_runs;
-    /** For a narrow product: room for some tiles' operands at one position, and their list. */
+    /** For a scaled product: room for some tiles' operands at one position, and their list. */
     void *operands;
     int64_t operand_rows;
     ptrdiff_t operand_pitch, *operand_starts;

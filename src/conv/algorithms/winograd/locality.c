@@ -178,10 +178,10 @@ bool cvp_expects_contrast(const cvp_guard *guard, int64_t image) {
     src.stride[2] = step;
     if (step == 0)
         return false;
-    float samples[SAMPLES][CVP_BLOCK], peaks[SAMPLES] = {0};
+    float samples[SAMPLES][CVP_BLOCK], peaks[SAMPLES] = {};
     const cvp_view staged = cvp_blocked_scratch(*samples, src.channels, size);
     const cvp_kernels *kernels = job->problem->kernels;
-    cvp_load(kernels, &src, (int64_t[CVP_AXES]){0}, &staged);
+    cvp_load(kernels, &src, (int64_t[CVP_AXES]){}, &staged);
     kernels->magnitude_blocks(peaks, *samples, guard->scales, (cvp_loop){1, 0, 0},
                               (cvp_loop){SAMPLES, CVP_BLOCK, 1}, (cvp_loop){1, 0, 0});
     cvp_bounds bounds = {FLT_MAX, 0};

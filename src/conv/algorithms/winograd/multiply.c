@@ -2,9 +2,20 @@
 #include "conv/algorithms/prefetch.h"
 #include "conv/algorithms/winograd/engine.h"
 
+/** The operands that the input stack holds in place of one float. */
+static ptrdiff_t packing(const cvp_engine *e) { return cvp_blocks(e->lanes); }
+
 /** The input stack at its first position, as the source of a product. */
 static cvp_view product_source(const cvp_engine *e) {
     cvp_view source = e->in.tiles;
+    if (cvp_is_exact(e->job->problem)) {
+        source.type = CVP_I16;
+        source.offset *= packing(e);
+        source.block_stride *= packing(e);
+        source.image_stride *= packing(e);
+        for (int a = 0; a < CVP_AXES; a++)
+            source.stride[a] *= packing(e);
+    }
     source.channels = e->job->problem->in_channels;
     if (e->nest.planar) {
         source.stride[2] = 1;
@@ -21,7 +32,7 @@ int64_t cvp_list_tiles(const cvp_engine *e, const bool *wanted) {
                            {e->chunk.tiles[0], e->chunk.tiles[1], e->chunk.tiles[2]}};
     cvp_list_rows(&source, &tiles, (int64_t[]){inner[0].stride, inner[1].stride, inner[2].stride},
                   e->src_rows);
-    cvp_list_rows(&e->out.tiles, &tiles, NULL, e->dst_rows);
+    cvp_list_rows(&e->out.tiles, &tiles, nullptr, e->dst_rows);
     const int64_t count = cvp_box_pixels(&tiles);
     int64_t rows = wanted ? 0 : count;
     for (int64_t tile = rows; tile < count; rows += wanted[tile++]) {
@@ -41,22 +52,29 @@ static int64_t list_pieces(const cvp_engine *e, const cvp_engine_scratch *s,
             for (int d = 0; d < pieces[0]; d++)
                 for (const cvp_run *one = s->piece_runs; one < s->piece_runs + runs_per_piece;
                      one++)
-                    *run++ = (cvp_run){one->offset + d * stride[0] + h * stride[1] + w * stride[2],
-                                       one->length};
+                    *run++ = (cvp_run){
+                        one->offset + packing(e) * (d * stride[0] + h * stride[1] + w * stride[2]),
+                        one->length};
     return run - s->runs;
 }
 
-/** Lists one piece's runs. For a narrow product, each is all channels of a tap of a direct axis. */
+/** Lists one piece's runs. For a narrow product they go by the taps of the direct axes, and a
+ * scaled one takes all channels of a tap at once. */
 static int64_t list_piece(const cvp_engine *e, const cvp_view *source, cvp_run *runs) {
     const cvp_problem *problem = e->job->problem;
     const cvp_axis *inner = e->nest.inner;
     if (!cvp_is_narrow(problem->gemm))
         return cvp_list_runs(problem, e->job->recipe, source, inner, runs);
+    const int64_t all = cvp_round_up(source->channels, problem->gemm->step_terms),
+                  each = cvp_narrows_stack(problem) ? all : e->lanes;
+    cvp_run *run = runs;
     for (int64_t d = 0; d < inner[0].taps; d++)
         for (int64_t h = 0; h < inner[1].taps; h++)
             for (int64_t w = 0; w < inner[2].taps; w++)
-                *runs++ = (cvp_run){cvp_tap_offset(source, inner, d, h, w), source->channels};
-    return cvp_tap_count(inner);
+                for (int64_t c = 0, at = cvp_tap_offset(source, inner, d, h, w); c < all;
+                     c += each, at += source->block_stride)
+                    *run++ = (cvp_run){at, cvp_min(each, all - c)};
+    return run - runs;
 }
 
 /** Computes `floats`, a product with such runs, from a narrow copy of its source. */
@@ -66,7 +84,7 @@ static void narrow_and_multiply(const cvp_engine *e, const cvp_engine_scratch *s
     const cvp_operand_format format = cvp_job_format(e->job, 0);
     const int64_t terms = cvp_depth_of(problem, e->job->recipe, problem->in_channels, 1);
     /* A row's runs are like a row of taps on neighbouring pixels. */
-    cvp_view pixels = cvp_pixel_scratch(NULL, terms, CVP_ONE_PIXEL);
+    cvp_view pixels = cvp_pixel_scratch(nullptr, terms, CVP_ONE_PIXEL);
     pixels.channels = problem->in_channels;
     const cvp_axis taps[CVP_AXES] = {
         {.taps = 1}, {.taps = 1}, {.taps = floats->run_count, .dilation = 1}};
@@ -117,9 +135,9 @@ void cvp_multiply_positions(const cvp_engine *e, const cvp_engine_scratch *scrat
         scratch->operand_starts[row] = row * scratch->operand_pitch;
 
     /* Larger weights would push the next source out of the cache again before it is used. */
-    const bool light =
-        cvp_transformed_bytes(problem, nest) <= problem->machine->cached_weight_bytes;
-    cvp_prefetches prefetches = {0};
+    const int64_t bytes = cvp_transformed_bytes(problem, nest);
+    const bool light = bytes <= problem->machine->fetching_weight_bytes;
+    cvp_prefetches prefetches = {};
     if (prefetch_list) {
         int64_t steps = cvp_product_steps(&job, cvp_length(rows), runs_per_piece);
         for (int a = 0; a < CVP_AXES; a++)
@@ -127,19 +145,20 @@ void cvp_multiply_positions(const cvp_engine *e, const cvp_engine_scratch *scrat
         prefetches = cvp_list_prefetches(&job, (light ? CVP_FETCH_SRC : 0) | CVP_FETCH_DST, steps,
                                          prefetch_list);
     }
-    cvp_product product = {
-        .src_rows = e->src_rows + rows.begin,
-        .dst_rows = e->dst_rows + rows.begin,
-        .rows = cvp_length(rows),
-        .runs = scratch->runs,
-        .pass_terms = e->pass_terms,
-        .dst_block_stride = e->out.tiles.block_stride,
-        .spare_lanes = true,
-        /* Without a list, the stack is shared, and so far away. */
-        .src_ahead = prefetch_list || cvp_length(positions) == 1 ? 0 : e->in.position_stride[2],
-        .sink.type = cvp_sum_type(problem->gemm),
-        .cached = light,
-        .prefetches = prefetches.quota ? &prefetches : NULL};
+    const ptrdiff_t position_step = packing(e) * e->in.position_stride[2];
+    cvp_product product = {.src_rows = e->src_rows + rows.begin,
+                           .dst_rows = e->dst_rows + rows.begin,
+                           .rows = cvp_length(rows),
+                           .runs = scratch->runs,
+                           .pass_terms = e->pass_terms,
+                           .dst_block_stride = e->out.tiles.block_stride,
+                           .spare_lanes = true,
+                           /* Without a list, the stack is shared, and so far away. */
+                           .src_ahead =
+                               prefetch_list || cvp_length(positions) == 1 ? 0 : position_step,
+                           .sink.type = cvp_sum_type(problem->gemm),
+                           .cached = bytes <= problem->machine->cached_weight_bytes,
+                           .prefetches = prefetches.quota ? &prefetches : nullptr};
     float *products = cvp_floats(&e->out.tiles) + cvp_channel_offset(&e->out.tiles, channels.begin);
     int at[CVP_AXES];
     for (int a = CVP_AXES - 1, rest = (int)positions.begin; a >= 0; rest /= tiling[a--].points)
@@ -156,10 +175,10 @@ void cvp_multiply_positions(const cvp_engine *e, const cvp_engine_scratch *scrat
                 product.run_count = list_pieces(e, scratch, pieces, runs_per_piece);
             depth = piece_depth * pieces[0] * pieces[1] * pieces[2];
         }
-        product.src = cvp_element(&source, position * e->in.position_stride[2]);
+        product.src = cvp_element(&source, position * position_step);
         product.sink.data = products + position * CVP_BLOCK;
         cvp_set_weights(&product, &job, weights, depth);
-        if (cvp_is_narrow(problem->gemm))
+        if (cvp_narrows_stack(problem))
             narrow_and_multiply(e, scratch, &product);
         else
             cvp_multiply(&product);

@@ -70,6 +70,24 @@ static void note_peaks(const cvp_engine *e, cvp_view source, const int64_t start
     }
 }
 
+/** A padded copy of one plane. One of int16 goes by the name of floats from here to the product. */
+static cvp_view stage_plane(const cvp_engine *e, const cvp_view *source,
+                            const int64_t start[CVP_AXES], const int64_t size[CVP_AXES],
+                            float *staged) {
+    const cvp_view copy =
+        cvp_image_scratch(staged, cvp_min(source->channels, CVP_BLOCK), size, e->nest.planar);
+    if (!cvp_is_exact(e->job->problem)) {
+        cvp_load(e->job->problem->kernels, source, start, &copy);
+        return copy;
+    }
+    cvp_view words = cvp_pixel_scratch(staged, e->lanes, size);
+    words.type = CVP_I16;
+    cvp_operand_format format = cvp_job_format(e->job, 0);
+    format.run_channels = (int)e->lanes;
+    cvp_load_operands(&format, source, start, &words);
+    return copy;
+}
+
 /** Whole float32 blocks are read in place; any other plane goes through a padded copy. */
 static void read_band(const cvp_engine *e, const cvp_reading *r, cvp_range planes, const band *b,
                       float *staged) {
@@ -81,9 +99,7 @@ static void read_band(const cvp_engine *e, const cvp_reading *r, cvp_range plane
     for (int a = 0; a < CVP_AXES; a++)
         start[a] = b->first[a] - job->axis[a].pad;
     if (staged) {
-        const cvp_view copy = cvp_image_scratch(staged, source.channels, b->size, e->nest.planar);
-        cvp_load(job->problem->kernels, &source, start, &copy);
-        source = copy;
+        source = stage_plane(e, &source, start, b->size, staged);
         start[0] = start[1] = start[2] = 0;
     }
     cvp_view blocks = source;
@@ -92,7 +108,7 @@ static void read_band(const cvp_engine *e, const cvp_reading *r, cvp_range plane
         blocks.stride[2] = CVP_BLOCK;
     }
     /* The transforms give the source time to arrive, unless they take it in scattered pieces. */
-    const float *scales = r->peaks ? e->scales + planes.begin * e->lanes : NULL;
+    const float *scales = r->peaks ? e->scales + planes.begin * e->lanes : nullptr;
     if (r->peaks && e->nest.pieces > 1)
         note_peaks(e, source, start, b, scales, r->peaks);
     if (r->transforms) {
@@ -113,7 +129,7 @@ void cvp_read_inputs(const cvp_engine *e, const cvp_reading *r, float *staged) {
     if (r->peaks)
         clear_peaks(e, r->peaks, &whole);
     const int64_t cached_floats = cvp_floats_in(job->problem->machine->winograd_band_bytes);
-    const int64_t plane_floats = cvp_volume(whole.size) * e->lanes;
+    const int64_t plane_floats = cvp_volume(whole.size) * cvp_min(e->lanes, CVP_BLOCK);
     const int64_t bands =
         r->peaks || cvp_is_exact(job->problem) ? cvp_ceil_div(plane_floats, cached_floats) : 1;
     const cvp_range all = r->tiles[1];
@@ -129,7 +145,7 @@ void cvp_read_inputs(const cvp_engine *e, const cvp_reading *r, float *staged) {
             cvp_select(&b.stack.tiles, 1, -all.begin, e->in.tiles.size[1], 1);
             cut_band(e, 1, (cvp_range){row, cvp_min(row + rows, all.end)}, &b);
             read_band(e, r, (cvp_range){plane, plane + count}, &b,
-                      plane < in_place ? NULL : staged);
+                      plane < in_place ? nullptr : staged);
         }
     }
 }

@@ -64,7 +64,7 @@ typedef struct sizes {
 static int64_t shared_bytes(const cvp_problem *problem, const cvp_nest *nest, const cvp_box *box) {
     shared s;
     s.engine.nest = *nest;
-    cvp_arena arena = {0};
+    cvp_arena arena = {};
     take_shared(&s, &arena, problem, box);
     return arena.used;
 }
@@ -74,7 +74,7 @@ static sizes measure(const cvp_problem *problem, const cvp_nest *nest) {
                .parts = problem->batch};
     z.part.images = 1;
     const cvp_chunk part = cvp_make_chunk(problem, nest, &z.part);
-    cvp_arena arena = {0};
+    cvp_arena arena = {};
     take_own(&arena, problem, nest, &part);
     z.own_bytes = arena.used;
     z.part_bytes = shared_bytes(problem, nest, &z.part);
@@ -138,7 +138,7 @@ static void read_task(const void *context, const cvp_range box[CVP_GRID_AXES], v
     const cvp_reading reading = {image,
                                  cvp_share(e->planes, s->plane_parts, part),
                                  {tiles[0], tiles[1], tiles[2]},
-                                 cvp_is_exact(e->job->problem) ? NULL : peaks_of(e, part, image),
+                                 cvp_is_exact(e->job->problem) ? nullptr : peaks_of(e, part, image),
                                  .transforms = true};
     cvp_read_inputs(e, &reading, own_scratch(s, scratch).scratch.staged);
 }
@@ -148,7 +148,7 @@ static void multiply_task(const void *context, const cvp_range box[CVP_GRID_AXES
     const shared *s = context;
     const own o = own_scratch(s, scratch);
     cvp_multiply_positions(&s->engine, &o.scratch, box[CVP_GRID_GROUP], box[CVP_GRID_CHANNEL],
-                           box[CVP_GRID_SPACE + 2], NULL);
+                           box[CVP_GRID_SPACE + 2], nullptr);
 }
 
 /** Gives the guard the peaks of its own inputs, from input `first` of the chunk on. */
@@ -260,9 +260,10 @@ static void read_together(shared *s, const cvp_team *team) {
                                                         : s->part.in[a];
         split[CVP_GRID_SPACE + a] = cvp_split_by(e->in.tiles.size[a], t->lattice.outputs, most);
     }
-    refine(split, (int[]){CVP_GRID_GROUP, CVP_GRID_SPACE, CVP_GRID_SPACE + 1, CVP_GRID_SPACE + 2},
-           4, transform_cycles(e, e->nest.pieces * cvp_blocks(e->planes * e->lanes)), s,
-           team->workers);
+    refine(
+        split, (int[]){CVP_GRID_GROUP, CVP_GRID_SPACE, CVP_GRID_SPACE + 1, CVP_GRID_SPACE + 2}, 4,
+        transform_cycles(e, e->nest.pieces * cvp_blocks(e->planes * cvp_min(e->lanes, CVP_BLOCK))),
+        s, team->workers);
     s->plane_parts = split[CVP_GRID_GROUP].parts;
     split[CVP_GRID_GROUP] = cvp_split_by(s->plane_parts, 1, 1);
     cvp_run_boxes(team, split, read_task, s);
@@ -275,11 +276,11 @@ static void multiply_together(const shared *s, const cvp_team *team) {
     const int64_t unit = cvp_microtile_rows(problem->gemm, e->job->recipe->panel);
     /* A position's inputs stay in L2 while the panels pass. */
     const int64_t rows = cvp_max(cvp_floats_in(problem->machine->team_row_bytes) /
-                                     (e->nest.pieces * e->planes * e->lanes),
+                                     (e->nest.pieces * e->planes * cvp_min(e->lanes, CVP_BLOCK)),
                                  problem->machine->distant_chunk_tiles);
     cvp_split split[CVP_GRID_AXES] = {
-        one, cvp_split_by(e->nest.positions, 1, CVP_MAX_POINTS), split_panels(e->job), one,
-        one, cvp_split_by(cvp_list_tiles(e, NULL), unit, rows)};
+        one, cvp_split_by(e->nest.positions, 1, CVP_MAX_POINTS),  split_panels(e->job), one,
+        one, cvp_split_by(cvp_list_tiles(e, nullptr), unit, rows)};
     const double cycles = (double)split[CVP_GRID_SPACE + 2].size *
                           (double)cvp_transformed_bytes(problem, &e->nest) / CVP_CACHE_LINE *
                           cvp_unit_terms(problem->gemm) * problem->gemm->block_cycles;

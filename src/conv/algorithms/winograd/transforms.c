@@ -59,7 +59,7 @@ static void plan_pass(const walker *w, const cvp_range inside[CVP_AXES], int a, 
         spatial[b] = outermost ? w->axis[b].step * w->space->stride[b] : positions[b];
     const ptrdiff_t *src = w->sink ? positions : spatial, *dst = w->sink ? spatial : positions;
     cvp_transform *t = &p->transform;
-    t->sink = (cvp_sink){0};
+    t->sink = (cvp_sink){};
     t->exact = w->exact;
     t->inverse = w->inverse;
     t->shift = outermost ? w->shift : 0;
@@ -157,7 +157,8 @@ static void transform_row(walker *w, ptrdiff_t in_space, ptrdiff_t in_stack, int
             }
             passes[0].transform.sink = cvp_sink_at(w->sink, block * CVP_BLOCK, at);
             for (int i = count - 1; i >= 0; i--)
-                run_pass(w, &passes[i], i == count - 1 ? stacked : w->work, i ? w->work : NULL, n);
+                run_pass(w, &passes[i], i == count - 1 ? stacked : w->work, i ? w->work : nullptr,
+                         n);
         }
 }
 
@@ -183,7 +184,7 @@ static void walk(walker *w, int a, ptrdiff_t in_space, ptrdiff_t in_stack, int64
                     : cvp_min(cvp_ceil_div(tiles - tile, interleave),
                               cvp_ceil_div(size - first - (p->length - 1) * p->step, advance));
             const bool *wanted =
-                w->stack->wanted ? w->stack->wanted + outer_tile * tiles + tile : NULL;
+                w->stack->wanted ? w->stack->wanted + outer_tile * tiles + tile : nullptr;
             for (int64_t i = 1; wanted && i < n; i++)
                 if (wanted[i * interleave] != *wanted)
                     n = i;

@@ -48,7 +48,7 @@ int64_t cvp_winograd_packed_bytes(const cvp_problem *problem, const cvp_recipe *
 /** The block of `taps` weights, `step` apart, that `row` makes of them. */
 static inline void combine(float *restrict to, const float *restrict from, ptrdiff_t step,
                            const float *row, int taps) {
-    float sum[CVP_BLOCK] = {0};
+    float sum[CVP_BLOCK] = {};
     for (int t = 0; t < taps; t++, from += step)
         for (int lane = 0; lane < CVP_BLOCK; lane++)
             sum[lane] += row[t] * from[lane];
@@ -58,7 +58,7 @@ static inline void combine(float *restrict to, const float *restrict from, ptrdi
 /** The filter at one position of a tiling, written to `to`. Its pieces become further channels. */
 static cvp_filter transform(const cvp_filter *filter, int axis, const cvp_tiling *tiling,
                             int position, bool exact, float *to) {
-    float row[CVP_MAX_POINTS] = {0};
+    float row[CVP_MAX_POINTS] = {};
     for (int t = 0; t < tiling->taps; t++)
         row[t] = (float)cvp_weight_row(tiling->points, position, tiling->taps, t, exact);
     const int pieces = cvp_pieces_at(tiling, position);
@@ -138,7 +138,7 @@ void cvp_winograd_pack(const cvp_problem *problem, const cvp_recipe *recipe,
     cvp_filter part = *filter;
     for (int64_t c = 0; c < filter->in_channels; c += part.in_channels) {
         part.data = filter->data + c * filter->channel_stride;
-        part.balance = filter->balance ? filter->balance + c : NULL;
+        part.balance = filter->balance ? filter->balance + c : nullptr;
         part.in_channels = cvp_min(filter->in_channels - c, cvp_repair_channels(phase));
         p.next = cvp_pack_product(problem, recipe, &part, block, p.next);
     }

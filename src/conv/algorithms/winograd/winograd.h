@@ -75,6 +75,15 @@ static inline bool cvp_is_exact(const cvp_problem *problem) {
     return cvp_sum_type(problem->gemm) == CVP_I32;
 }
 
+/** The channels in one plane of the input stack. Exact inputs are int16, and fill the same bytes.
+ */
+static inline int64_t cvp_plane_channels(const cvp_problem *problem, bool planar) {
+    return planar ? 1 : cvp_is_exact(problem) ? 2 * CVP_BLOCK : CVP_BLOCK;
+}
+
+/** Whether each position's transformed floats are made narrow before they are multiplied. */
+static inline bool cvp_narrows_stack(const cvp_problem *problem) { return problem->gemm->scaled; }
+
 /* accuracy.c */
 
 /** By how much exact transforms enlarge the outputs. */
