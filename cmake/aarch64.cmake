@@ -2,11 +2,11 @@
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 find_program(CMAKE_C_COMPILER aarch64-conda-linux-gnu-gcc REQUIRED)
-# SIMDe's headers, which suit any CPU.
+# The headers of SIMDe and the test libraries, which suit any CPU.
 set(CMAKE_C_FLAGS_INIT "-idirafter /usr/include")
 
 cmake_path(SET sysroot NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../build/aarch64-sysroot)
-set(CMAKE_PREFIX_PATH ${sysroot}/usr)
+set(CMAKE_LIBRARY_PATH ${sysroot}/usr/lib/aarch64-linux-gnu)
 set(CMAKE_EXE_LINKER_FLAGS_INIT -Wl,--allow-shlib-undefined)
 
 # qemu takes its settings from the environment, so that they reach Criterion's child processes.

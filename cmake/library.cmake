@@ -24,6 +24,8 @@ if(EMSCRIPTEN OR processor MATCHES "^wasm")
   set(CONVPOOL_FLAGS_simde -msimd128)
 elseif(processor MATCHES "^(x86_64|AMD64|amd64)$")
   list(APPEND CONVPOOL_ISAS avx2 avx512)
+  # Kernels say which tests to hoist. GCC's own copies of a path would add 130 KiB.
+  set(CONVPOOL_FLAGS_simde $<$<C_COMPILER_ID:GNU>:-fno-thread-jumps>)
   # GCC clears a view or a job with a string instruction, which takes longer than a small layer.
   set(CONVPOOL_FLAGS_neutral
       "$<$<C_COMPILER_ID:GNU>:-mmemset-strategy=vector_loop:512:noalign$<COMMA>libcall:-1:noalign>"
@@ -31,8 +33,10 @@ elseif(processor MATCHES "^(x86_64|AMD64|amd64)$")
 elseif(processor MATCHES "^(aarch64|arm64|ARM64)$")
   list(APPEND CONVPOOL_ISAS neon)
 endif()
-set(CONVPOOL_FLAGS_avx2 -mavx2 -mfma -mf16c)
-set(CONVPOOL_FLAGS_avx512 ${CONVPOOL_FLAGS_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+set(CONVPOOL_FLAGS_avx2 ${CONVPOOL_FLAGS_simde} -mavx2 -mfma -mf16c)
+# With its generic tuning, GCC spills sums although registers are free.
+set(CONVPOOL_FLAGS_avx512 ${CONVPOOL_FLAGS_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl
+                          $<$<C_COMPILER_ID:GNU>:-mtune=icelake-server>)
 
 # The variants of the product on narrow operands, as each vec.h lists them, and their own flags.
 set(CONVPOOL_DOTS_simde words)
@@ -62,8 +66,6 @@ function(convpool_objects target)
   target_compile_definitions(${target} PRIVATE CVP_EXPORTS)
   # Contraction would change which operations round; vectors are read as floats and as halves.
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-strict-aliasing)
-  # Kernels say which tests to hoist. GCC's own copies of a path would add 140 KiB.
-  target_compile_options(${target} PRIVATE $<$<C_COMPILER_ID:GNU>:-fno-thread-jumps>)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
   set(CONVPOOL_OBJECTS ${CONVPOOL_OBJECTS} $<TARGET_OBJECTS:${target}> PARENT_SCOPE)
 endfunction()

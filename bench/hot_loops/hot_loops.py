@@ -12,6 +12,7 @@ from disassembly import BRANCH, Function, functions
 KERNELS = (
     "product/gemm",
     "product/dot",
+    "product/lanewise",
     "product/planar",
     "depthwise/pixelwise",
     "depthwise/sliding",
@@ -25,7 +26,7 @@ ITERATIONS = 100
 
 # Baseline x86 has no FMA, so the portable back end multiplies and adds.
 MULTIPLY = re.compile(
-    r"vfmadd\d+ps|mulps|fmla|v?pmaddwd|(\{vex\}\s+)?vpdp(wssd|busd)|vdpbf16ps|smlal|sdot|\w+mmla"
+    r"vfmadd\d+ps|mulps|fmla|v?pmaddwd|(\{vex\}\s+)?vpdp(wssd|busd)|vdpbf16ps|smlal|u?sdot|\w+mmla"
 )
 CALL = re.compile(r"(callq?|blr?)\s")
 VECTOR_REGISTER = re.compile(r"%[xyz]mm|\b[qdsv]\d+\b")
