@@ -33,9 +33,10 @@ elseif(processor MATCHES "^(x86_64|AMD64|amd64)$")
 elseif(processor MATCHES "^(aarch64|arm64|ARM64)$")
   list(APPEND CONVPOOL_ISAS neon)
 endif()
-set(CONVPOOL_FLAGS_avx2 ${CONVPOOL_FLAGS_simde} -mavx2 -mfma -mf16c)
-# With its generic tuning, GCC spills sums although registers are free.
-set(CONVPOOL_FLAGS_avx512 ${CONVPOOL_FLAGS_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl
+# With its generic tuning, GCC spills sums although registers are free, and loses 2% on AVX2.
+set(avx2 ${CONVPOOL_FLAGS_simde} -mavx2 -mfma -mf16c)
+set(CONVPOOL_FLAGS_avx2 ${avx2} $<$<C_COMPILER_ID:GNU>:-mtune=znver3>)
+set(CONVPOOL_FLAGS_avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl
                           $<$<C_COMPILER_ID:GNU>:-mtune=icelake-server>)
 
 # The variants of the product on narrow operands, as each vec.h lists them, and their own flags.

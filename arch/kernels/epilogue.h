@@ -23,6 +23,9 @@ typedef struct placement {
     /** Unless 0, the distance between the lanes of a single register, which then has no zeros. */
     ptrdiff_t lane_stride;
 
+    /** Whether even its residual is a whole register. */
+    bool reads_whole;
+
     tidiness known;
     /** Of an 8-bit residual. */
     coding residual;
@@ -76,7 +79,7 @@ CVP_INLINE void add_residual(vec *sum, const void *residual, cvp_type type, plac
         EACH_PLACED_VEC {
             const vec x = gather_elements(row, type, column_offset(v, p.block_stride),
                                           p.lane_stride ? p.lane_stride : 1,
-                                          v < p.vecs - 1 ? VEC_LANES : p.width);
+                                          v < p.vecs - 1 || p.reads_whole ? VEC_LANES : p.lanes);
             vec *to = &sum[r * p.pitch + v];
             if (type == CVP_I32)
                 *to = (vec)((vec_unsigned)*to + (vec_unsigned)x);

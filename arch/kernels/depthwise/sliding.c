@@ -90,7 +90,7 @@ CVP_INLINE void compute_strip(const cvp_sliding *s, const cvp_line *line, const 
            (placement){STRIP_OUTPUTS, 1, 1, STRIP_OUTPUTS - strip->outputs,
                        .first = line->dst + strip->dst + lane, .row_step = s->dst_step,
                        .lanes = scalars ? VEC_LANES : vec_part(s->lanes, lane),
-                       .width = scalars ? VEC_LANES : vec_part(s->width, lane)});
+                       .width = vec_part(s->width, lane)});
 }
 
 CVP_INLINE void slide(const cvp_sliding *s, bool scalars) {

@@ -111,22 +111,21 @@ void KERNEL(narrow)(const cvp_narrowing *given) {
 /** The pixels that share a square root and a division. */
 enum { BATCH = VEC_LANES < 8 ? VEC_LANES : 8 };
 
+/** A pixel's balanced channels, with zeros up to a pair of registers. */
+typedef vec balanced[CVP_RUN_CHANNELS / VEC_LANES];
+
 #define EACH_PIXEL                                                                                 \
     CVP_UNROLL                                                                                     \
     for (int i = 0; i < BATCH; i++)
 
-/** The first `count` lanes of register `v` of the pixel at `start`, times their balance. */
-CVP_INLINE vec load_balanced(const cvp_narrowing *n, cvp_type type, ptrdiff_t start, unsigned v,
-                             int count) {
+CVP_INLINE void balance_register(const cvp_narrowing *n, cvp_type type, const ptrdiff_t *starts,
+                                 int v, int count, balanced *values, vec *squares) {
+    const vec balance = vec_load(n->balance + (ptrdiff_t)v * VEC_LANES);
     const void *column = cvp_advance(n->src, type, column_offset(v, n->block_stride));
-    return load_elements(column, type, start, count) * vec_load(n->balance + (size_t)v * VEC_LANES);
-}
-
-CVP_INLINE void add_squares(const cvp_narrowing *n, cvp_type type, const ptrdiff_t *starts,
-                            unsigned v, int count, vec *squares) {
+    OPAQUE(column);
     EACH_PIXEL {
-        const vec x = load_balanced(n, type, starts[i], v, count);
-        squares[i] = vec_fma(x, x, squares[i]);
+        values[i][v] = load_elements(column, type, starts[i], count) * balance;
+        squares[i] = vec_fma(values[i][v], values[i][v], squares[i]);
     }
 }
 
@@ -141,17 +140,18 @@ CVP_INLINE vec sum_each(vec v[BATCH]) {
     return (int)BATCH < VEC_LANES ? vec_evens(root, root) + vec_odds(root, root) : root;
 }
 
-/** Lane i gets the sum of pixel i's squares. */
-CVP_INLINE vec sum_squares(const cvp_narrowing *n, cvp_type type, const ptrdiff_t *starts) {
+/** Fills `values`, and gives each pixel's sum of their squares. */
+CVP_INLINE vec balance_pixels(const cvp_narrowing *n, cvp_type type, const ptrdiff_t *starts,
+                              balanced *values) {
     vec squares[BATCH];
     EACH_PIXEL squares[i] = vec_zero();
-    unsigned v = 0;
-    for (; v < (unsigned)n->channels / VEC_LANES; v++) {
-        OPAQUE(v);
-        add_squares(n, type, starts, v, VEC_LANES, squares);
-    }
+    int v = 0;
+    for (; v < n->channels / VEC_LANES; v++)
+        balance_register(n, type, starts, v, VEC_LANES, values, squares);
     if (n->channels % VEC_LANES)
-        add_squares(n, type, starts, v, n->channels % VEC_LANES, squares);
+        balance_register(n, type, starts, v++, n->channels % VEC_LANES, values, squares);
+    if (v % 2)
+        EACH_PIXEL values[i][v] = vec_zero();
     return sum_each(squares);
 }
 
@@ -170,7 +170,7 @@ static float fold_sum(vec v) {
 }
 
 /** For a pixel whose `squares` are out of that range. It may change the values. */
-static scaling scale_extremes(vec *values, int vecs, float squares) {
+CVP_NOINLINE static scaling scale_extremes(vec *values, int vecs, float squares) {
     if (isnan(squares))
         return (scaling){0, NAN};
     const float shift = squares < 1 ? 0x1p90F : 0x1p-75F;
@@ -197,71 +197,37 @@ static scaling scale_extremes(vec *values, int vecs, float squares) {
     return (scaling){1, fold_sum(infinities) == 1 ? INFINITY : NAN};
 }
 
-CVP_INLINE vec round_pair(vec first, vec second, vec factor) {
-    return (vec)vec_pack_words(vec_round(first * factor), vec_round(second * factor));
-}
-
-CVP_NOINLINE static void round_extremes(const cvp_narrowing *n, ptrdiff_t start, float squares,
-                                        float *to) {
-    vec values[CVP_RUN_CHANNELS / VEC_LANES];
-    const int units = n->terms / 2 - 1, vecs = (units + VEC_LANES - 1) / VEC_LANES * 2;
-    for (int v = 0; v < vecs; v++) {
-        const int count = vec_part(n->channels, (int64_t)v * VEC_LANES);
-        values[v] = count ? load_balanced(n, n->src_type, start, (unsigned)v, count) : vec_zero();
-    }
-    const scaling s = scale_extremes(values, vecs, squares);
+CVP_INLINE void round_pixel(float *to, const vec *values, int units, scaling s) {
+    const vec factor = vec_splat(s.factor);
     *to++ = s.scale;
-    for (int v = 0; v < vecs; v += 2, to += VEC_LANES)
-        vec_store_n(to, round_pair(values[v], values[v + 1], vec_splat(s.factor)),
-                    vec_part(units, (int64_t)v / 2 * VEC_LANES));
-}
-
-CVP_INLINE void round_pixel(const cvp_narrowing *n, cvp_type type, ptrdiff_t start, vec factor,
-                            float *to) {
-    int left = n->channels;
-    unsigned v = 0;
-    for (; left >= 2 * VEC_LANES; left -= 2 * VEC_LANES, v += 2, to += VEC_LANES)
-        vec_store(to, round_pair(load_balanced(n, type, start, v, VEC_LANES),
-                                 load_balanced(n, type, start, v + 1, VEC_LANES), factor));
-    if (left == 0)
-        return;
-    const vec second =
-        left > VEC_LANES ? load_balanced(n, type, start, v + 1, left - VEC_LANES) : vec_zero();
-    vec_store_n(to, round_pair(load_balanced(n, type, start, v, vec_part(left, 0)), second, factor),
-                (left + 1) / 2);
-}
-
-/** Several batches are measured before any is rounded, which hides the latency of their scales. */
-CVP_INLINE void scale_pixels(const cvp_narrowing *narrowing, cvp_type type) {
-    enum { PIXELS = 3 * BATCH };
-    const cvp_narrowing n = *narrowing;
-    for (int64_t first = 0; first < n.pixels; first += PIXELS) {
-        const int count = (int)cvp_min(n.pixels - first, PIXELS);
-        ptrdiff_t starts[PIXELS];
-        float squares[PIXELS + VEC_LANES], scales[PIXELS + VEC_LANES], factors[PIXELS + VEC_LANES];
-        for (int done = 0; done < count; done += BATCH) {
-            EACH_PIXEL starts[done + i] = pixel_start(&n, first + cvp_min(done + i, count - 1));
-            const vec sums = sum_squares(&n, type, starts + done),
-                      scale = vec_sqrt(sums) * vec_splat(1.F / CVP_SOURCE_NORM);
-            const vec_bits usual =
-                (sums > vec_splat(LEAST_SQUARES)) & (sums < vec_splat(MOST_SQUARES));
-            vec_store(squares + done, sums);
-            vec_store(scales + done, vec_select(usual, scale, vec_zero()));
-            vec_store(factors + done, vec_splat(1) / scale);
-        }
-        float *to = cvp_advance(n.dst, CVP_I16, first * n.pitch);
-        for (int i = 0; i < count; i++, to = cvp_advance(to, CVP_I16, n.pitch)) {
-            uint32_t scale;
-            memcpy(&scale, &scales[i], sizeof scale);
-            memcpy(to, &scale, sizeof scale);
-            if (__builtin_expect(scale != 0, 1))
-                round_pixel(&n, type, starts[i], vec_splat(factors[i]), to + 1);
-            else
-                round_extremes(narrowing, starts[i], squares[i], to);
-        }
+    for (; units > 0; units -= VEC_LANES, values += 2, to += VEC_LANES) {
+        const vec words =
+            (vec)vec_pack_words(vec_round(values[0] * factor), vec_round(values[1] * factor));
+        if (__builtin_expect(units >= VEC_LANES, 1))
+            vec_store(to, words);
+        else
+            vec_store_n(to, words, units);
     }
 }
 
 void KERNEL(narrow_scaled)(const cvp_narrowing *narrowing) {
-    WITH_TYPE(type, narrowing->src_type, scale_pixels(narrowing, type))
+    const cvp_narrowing n = *narrowing;
+    const int units = n.terms / 2 - 1, vecs = (n.channels + VEC_LANES - 1) / VEC_LANES;
+    balanced values[BATCH];
+    for (int64_t first = 0; first < n.pixels; first += BATCH) {
+        const int count = (int)cvp_min(n.pixels - first, BATCH);
+        ptrdiff_t starts[BATCH];
+        EACH_PIXEL starts[i] = pixel_start(&n, first + (i < count ? i : 0));
+        vec squares = vec_zero(); // NOLINT(clang-analyzer-deadcode.DeadStores): for the compiler
+        WITH_TYPE(type, n.src_type, squares = balance_pixels(&n, type, starts, values))
+        const vec scales = vec_sqrt(squares) * vec_splat(1.F / CVP_SOURCE_NORM),
+                  factors = vec_splat(1) / scales;
+        const vec_bits usual =
+            (squares > vec_splat(LEAST_SQUARES)) & (squares < vec_splat(MOST_SQUARES));
+        for (int i = 0; i < count; i++)
+            round_pixel(cvp_advance(n.dst, CVP_I16, (first + i) * n.pitch), values[i], units,
+                        __builtin_expect(usual[i], -1)
+                            ? (scaling){factors[i], scales[i]}
+                            : scale_extremes(values[i], vecs, squares[i]));
+    }
 }

@@ -63,6 +63,7 @@ CVP_INLINE void finish_inline(accumulator sum[][MOST_VECS], const cvp_gemm_call 
                           .lanes =
                               BLOCK_VECS == 1 ? call->lanes - (vecs - 1) * VEC_LANES : VEC_LANES,
                           .width = VEC_LANES,
+                          .reads_whole = true,
                           .biased = true};
     /* Without this copy, GCC moves every sum to another register and back at each multiply. */
     vec copy[MOST_ROWS][MOST_VECS];
