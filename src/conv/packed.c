@@ -16,7 +16,7 @@ static inline uint64_t mix(uint64_t state, uint64_t word) {
 static uint64_t hash(const void *data, size_t bytes) {
     uint64_t state[4] = {1, 2, 3, 4}, word[4];
     const char *next = data;
-    for (; bytes >= sizeof word; bytes -= sizeof word, next += sizeof word) {
+    for (const size_t step = sizeof word; bytes >= step; bytes -= step, next += step) {
         memcpy(word, next, sizeof word);
         CVP_UNROLL
         for (int i = 0; i < 4; i++)

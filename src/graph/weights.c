@@ -47,6 +47,7 @@ static void spread(const cvp_conv_desc *desc, const int64_t *factors, int i, con
         to[to_at] += from[from_at];
         return;
     }
+    CVP_ASSUME(i < CVP_MAX_RANK);
     const int64_t taps = desc->window.kernel[i];
     for (int64_t t = 0; t < taps; t++)
         for (int64_t offset = 0; offset < factors[i]; offset++)

@@ -61,6 +61,7 @@ int64_t cvp_repeats_of(const cvp_resize_node *resize, int i) {
 /** Doubles the rows, if the sample lies between two inputs of an axis with that stride. */
 static void mix_in(cvp_resampling *r, cvp_sample sample, ptrdiff_t stride) {
     for (int row = 0; row < r->row_count; row++) {
+        CVP_ASSUME(r->rows[row]);
         if (sample.weight > 0) {
             r->rows[r->row_count + row] = r->rows[row] + sample.second * stride;
             r->weights[r->row_count + row] = r->weights[row] * sample.weight;

@@ -130,6 +130,7 @@ void cvp_read_inputs(const cvp_engine *e, const cvp_reading *r, float *staged) {
         clear_peaks(e, r->peaks, &whole);
     const int64_t cached_floats = cvp_floats_in(job->problem->machine->winograd_band_bytes);
     const int64_t plane_floats = cvp_volume(whole.size) * cvp_min(e->lanes, CVP_BLOCK);
+    CVP_ASSUME(plane_floats > 0);
     const int64_t bands =
         r->peaks || cvp_is_exact(job->problem) ? cvp_ceil_div(plane_floats, cached_floats) : 1;
     const cvp_range all = r->tiles[1];
