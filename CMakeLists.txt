@@ -2,9 +2,13 @@ cmake_minimum_required(VERSION 4.4)
 project(convpool VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "CPU convolution and pooling kernels for inference engines")
 
-# Packaged cross compilers trail by a release.
-if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 16 AND NOT CMAKE_CROSSCOMPILING)
-  message(FATAL_ERROR "convpool needs GCC 16 or clang; ${CMAKE_C_COMPILER} is GCC ${CMAKE_C_COMPILER_VERSION}")
+set(least_GNU 16)
+set(least_Clang 20)
+if(CMAKE_CROSSCOMPILING)
+  set(least_GNU 15) # Packaged cross compilers trail by a release.
+endif()
+if(CMAKE_C_COMPILER_VERSION VERSION_LESS "${least_${CMAKE_C_COMPILER_ID}}")
+  message(FATAL_ERROR "convpool needs GCC 16 or clang 20; ${CMAKE_C_COMPILER} is ${CMAKE_C_COMPILER_VERSION}")
 endif()
 
 option(CONVPOOL_PTHREADPOOL "Build convpool::pthreadpool, a ready executor" OFF)

@@ -3,6 +3,7 @@ set(CMAKE_TRY_COMPILE_PLATFORM_VARIABLES ZIG ZIG_TARGET)
 set(CMAKE_C_COMPILER ${ZIG} cc -target ${ZIG_TARGET})
 string(REGEX MATCH "^[^-]+" CMAKE_SYSTEM_PROCESSOR ${ZIG_TARGET})
 set(CMAKE_C_FLAGS_INIT -g0)
+set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
 if(ZIG_TARGET MATCHES x86_64)
   # zig turns this off by name, and -mavx512f then leaves it off.
   string(APPEND CMAKE_C_FLAGS_INIT " -mevex512")
