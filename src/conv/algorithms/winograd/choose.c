@@ -158,9 +158,12 @@ static double estimate(const cvp_problem *problem, const cvp_recipe *recipe,
                  m->winograd_l3_miss * cvp_memory_share(m, stack_bytes + weight_bytes);
 
     const double guarded = !cvp_is_exact(problem);
-    const double reading = inputs * m->winograd_read_factor *
-                           (cvp_transfer_cycles(problem, &problem->src, planar) +
-                            guarded * m->winograd_guard_fmas * fma);
+    const double reading =
+        inputs *
+        (guarded ? m->winograd_read_factor * (cvp_transfer_cycles(problem, &problem->src, planar) +
+                                              m->winograd_guard_fmas * fma)
+                 : m->winograd_exact_read_factor *
+                       cvp_staging_cycles(problem, recipe, &problem->src) / in_planes);
     if (choice[2]->tiling.points > 1)
         per_block *= problem->axis[2].dilation > m->near_dilation ? m->winograd_dilated_width_factor
                                                                   : m->winograd_width_factor;

@@ -84,7 +84,11 @@ static cvp_view stage_plane(const cvp_engine *e, const cvp_view *source,
     words.type = CVP_I16;
     cvp_operand_format format = cvp_job_format(e->job, 0);
     format.run_channels = (int)e->lanes;
-    cvp_load_operands(&format, source, start, &words);
+    /* Whole blocks are quicker, and spare lanes meet no weights. */
+    cvp_view blocks = *source;
+    if (blocks.spare_lanes && blocks.first_lane == 0)
+        blocks.channels = cvp_round_up(blocks.channels, CVP_BLOCK);
+    cvp_load_operands(&format, &blocks, start, &words);
     return copy;
 }
 
