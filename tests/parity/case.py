@@ -23,7 +23,8 @@ class Case:
     slack: float = 0
     """How far `expected` itself may be off."""
     peak: float = 1
-    """The largest sum, if an activation hides it."""
+    norm: float = 0
+    """The largest sum and the norm of all, if an activation hides them."""
     reduced: bool = False
     rounds_operands: bool = False
     """Whether a run was allowed 16-bit multiplies."""
@@ -68,8 +69,8 @@ def difference(actual: Array, expected: Array, case: Case) -> str | None:
     l2 = np.linalg.norm(error) / max(float(np.linalg.norm(magnitude)), 1)
     largest = error.max() / max(magnitude.max(), case.peak)
     if case.rounds_operands:
-        # A relative error says little where an activation has left a few small values.
-        l2 = np.linalg.norm(error) / max(float(np.linalg.norm(magnitude)), 2 * case.peak)
+        # The bound is on the sums before the activation.
+        l2 = np.linalg.norm(error) / max(float(np.linalg.norm(magnitude)), case.norm, 2 * case.peak)
     most_l2, most = (
         (3e-3 if case.reduced else 1.8e-3, 1.5e-2) if case.rounds_operands else (5e-6, 2e-5)
     )

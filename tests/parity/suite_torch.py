@@ -57,9 +57,9 @@ def fused(draw: Draw, arguments: tuple[object, ...], keywords: dict[str, object]
     sums = y if residual is None else y + oracle.wide(residual)
     expected, peak = ACTIVATIONS[kind](sums).numpy(), max(float(sums.nan_to_num().abs().max()), 1)
     remark = f"with activation {kind}" + ("" if residual is None else " and a residual")
-    return Case(
-        convpool.onnx_op, arguments, keywords, expected, extend=extend, remark=remark, peak=peak
-    )
+    case = Case(convpool.onnx_op, arguments, keywords, expected, extend=extend, remark=remark)
+    case.peak, case.norm = peak, float(sums.nan_to_num(0, 0, 0).norm())
+    return case
 
 
 def conv(draw: Draw) -> Case:
