@@ -27,9 +27,11 @@ int cvp_list_gemms(const cvp_layer *layer, const cvp_kernels *kernels,
     if (!allowed)
         return count;
     gemms[count++] = cvp_select_gemm(kernels, CVP_I16, true);
-    /* Rounding both operands to bfloat16 leaves no room for rounding the result as well. */
+    /* Rounding both operands to bfloat16 leaves no room for rounding the result as well, nor for
+     * the chance that a few outputs have more than the mean error. */
+    const bool many = cvp_times(cvp_volume(layer->dst.view.size), desc->out_channels) >= 1024;
     const cvp_gemm *bfloats = cvp_select_gemm(kernels, CVP_BF16, false);
-    if (bfloats && (holds_bfloats(desc) || !coarse))
+    if (bfloats && (holds_bfloats(desc) || (!coarse && (many || desc->operands))))
         gemms[count++] = bfloats;
     return count;
 }

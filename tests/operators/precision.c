@@ -137,3 +137,16 @@ Test(precision, no_sum_overflows_at_any_magnitude) {
                                    *magnitude);
         }
 }
+
+Test(precision, few_outputs_are_not_left_to_bfloat16) {
+    const trial t = parse("conv size=1x3 in=2048 out=64 precision=reduced");
+    cvp_conv_desc desc = conv_desc(&t);
+    for (desc.isa = CVP_ISA_SIMDE; desc.isa <= CVP_ISA_AVX512; desc.isa++) {
+        cvp_conv *conv;
+        if (!cvp_isa_available(desc.isa))
+            continue;
+        cr_assert_eq(cvp_conv_create(&desc, &conv, nullptr), CVP_OK);
+        cr_expect_null(strstr(cvp_conv_algorithm(conv), "bfloat16"));
+        cvp_conv_destroy(conv);
+    }
+}
