@@ -2,9 +2,14 @@
  */
 enum { DOT_UNITS = 1 };
 
+#ifdef VARIANT_words /* Two instructions for each product, so few rows keep the pipes busy. */
+#define MICROTILE_ROWS(vecs) 4
+#else
+#define MICROTILE_ROWS(vecs) ((vecs) == 4 ? 6 : 8)
+#endif
+
 #if defined(VARIANT_bfloats)
 #define OPERANDS CVP_BF16
-#define MICROTILE_ROWS(vecs) ((vecs) == 4 ? 6 : 8)
 #define DOT_CYCLES 0.5
 typedef vec accumulator;
 CVP_INLINE accumulator dot_lanes(accumulator sum, vec x, vec w) {
@@ -13,7 +18,6 @@ CVP_INLINE accumulator dot_lanes(accumulator sum, vec x, vec w) {
 #elif defined(VARIANT_vnni_bytes)
 #define DOT_BYTES
 #define OPERANDS CVP_U8
-#define MICROTILE_ROWS(vecs) ((vecs) == 4 ? 6 : 8)
 #define DOT_CYCLES 0.5
 typedef vec_unsigned accumulator;
 CVP_INLINE accumulator dot_lanes(accumulator sum, vec x, vec w) {
@@ -25,14 +29,12 @@ CVP_INLINE accumulator dot_lanes(accumulator sum, vec x, vec w) {
 typedef vec_unsigned accumulator;
 
 #if defined(VARIANT_vnni_words)
-#define MICROTILE_ROWS(vecs) ((vecs) == 4 ? 6 : 8)
 #define DOT_CYCLES 0.5
 CVP_INLINE accumulator dot_lanes(accumulator sum, vec x, vec w) {
     return (accumulator)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)x, (__m512i)w);
 }
 #else
-/* The additions take the same two pipes as the multiplies, so few rows keep those busy. */
-#define MICROTILE_ROWS(vecs) 4
+/* The additions take the same two pipes as the multiplies. */
 #define DOT_CYCLES 1.
 CVP_INLINE accumulator dot_lanes(accumulator sum, vec x, vec w) {
     return sum + (accumulator)_mm512_madd_epi16((__m512i)x, (__m512i)w);

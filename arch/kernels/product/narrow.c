@@ -93,19 +93,19 @@ static int64_t copy_short_pixels(const cvp_narrowing *narrowing) {
     return cvp_max(count, 0);
 }
 
-void KERNEL(narrow)(const cvp_narrowing *given) {
-    cvp_narrowing rest = *given, *narrowing = &rest;
-    const int64_t done = copy_short_pixels(given);
+void KERNEL(narrow)(const cvp_narrowing *narrowing) {
+    cvp_narrowing rest = *narrowing;
+    const int64_t done = copy_short_pixels(narrowing);
     rest.src = cvp_advance(rest.src, rest.src_type, done * rest.pixel_stride);
     rest.dst = cvp_advance(rest.dst, rest.dst_type, done * rest.pitch);
     rest.pixels -= done;
-    const bool floats = narrowing->src_type == CVP_F32;
-    if (narrowing->dst_type == CVP_I16)
-        floats ? convert(narrowing, CVP_F32, CVP_I16) : convert(narrowing, CVP_U8, CVP_I16);
-    else if (narrowing->dst_type != CVP_BF16)
-        floats ? convert(narrowing, CVP_F32, CVP_U8) : convert(narrowing, CVP_U8, CVP_U8);
+    const bool floats = rest.src_type == CVP_F32;
+    if (rest.dst_type == CVP_I16)
+        floats ? convert(&rest, CVP_F32, CVP_I16) : convert(&rest, CVP_U8, CVP_I16);
+    else if (rest.dst_type != CVP_BF16)
+        floats ? convert(&rest, CVP_F32, CVP_U8) : convert(&rest, CVP_U8, CVP_U8);
     else
-        WITH_TYPE(type, narrowing->src_type, convert(narrowing, type, CVP_BF16))
+        WITH_TYPE(type, rest.src_type, convert(&rest, type, CVP_BF16))
 }
 
 /** The pixels that share a square root and a division. */
